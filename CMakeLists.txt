@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(tracelet VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TRACELET_KERNEL_WALK "Unwind user stacks in the kernel, not only in user space" ON)
+option(TRACELET_TESTS "Build the tests and their workloads" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2" CACHE STRING "Flags of a release build" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+# A tool starts faster for each shared library that it does not name.
+add_link_options(-Wl,--as-needed)
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+
+add_subdirectory(bpf)
+add_subdirectory(common)
+add_subdirectory(tools)
+if(TRACELET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+install(DIRECTORY man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man8 FILES_MATCHING PATTERN "*.8")
+install(DIRECTORY man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 FILES_MATCHING PATTERN "*.1")
+install(DIRECTORY man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man7 FILES_MATCHING PATTERN "*.7")

@@ -1,0 +1,15 @@
+#include "base/error.h"
+
+#include <cstring>
+
+namespace tracelet {
+
+Error usage_error(const std::string& cause, std::string cure) {
+  return {cause, std::move(cure), kExitUsage};
+}
+
+Error errno_error(const std::string& cause, std::string cure, int code) {
+  return {cause + ": " + std::strerror(code), std::move(cure)};
+}
+
+}  // namespace tracelet

@@ -1,0 +1,69 @@
+#include "base/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+namespace tracelet {
+
+std::optional<std::string> read_file(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file ? read_all(file) : std::nullopt;
+}
+
+std::optional<std::string> read_all(const Fd& file) {
+  std::string contents;
+  std::array<char, 65536> block;
+  while (true) {
+    const ssize_t size = TEMP_FAILURE_RETRY(read(file.get(), block.data(), block.size()));
+    if (size < 0) return std::nullopt;
+    if (size == 0) return contents;
+    contents.append(block.data(), size);
+  }
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t size = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+    if (size < 0) return false;
+    bytes.remove_prefix(size);
+  }
+  return true;
+}
+
+std::vector<std::string> list_folder(const std::string& path) {
+  std::vector<std::string> names;
+  const Handle<DIR, closedir> folder(opendir(path.c_str()));
+  if (!folder) return names;
+  while (const dirent* entry = readdir(folder.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  return names;
+}
+
+Fd open_in_root(const Fd& root, const std::string& path) {
+  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+  return reopen_regular(
+      Fd(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how))));
+}
+
+Fd reopen_regular(const Fd& located) {
+  struct stat status {};
+  if (!located || fstat(located.get(), &status) != 0) return {};
+  if (!S_ISREG(status.st_mode)) {
+    errno = EINVAL;
+    return {};
+  }
+  // O_NONBLOCK: the file's owner could otherwise stall the open with a lease.
+  const std::string link = "/proc/self/fd/" + std::to_string(located.get());
+  return Fd(open(link.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+}  // namespace tracelet

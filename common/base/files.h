@@ -1,0 +1,30 @@
+// Reading small files, and opening files that an untrusted process may have planted.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/handles.h"
+
+namespace tracelet {
+
+// All of a trusted file, such as one in /proc; nothing, with errno set, if it cannot be read.
+std::optional<std::string> read_file(const std::string& path);
+std::optional<std::string> read_all(const Fd& file);
+
+// False, with errno set, unless every byte was written.
+[[nodiscard]] bool write_all(int fd, std::string_view bytes);
+
+// The names in a folder, without "." and ".."; none if it cannot be read.
+std::vector<std::string> list_folder(const std::string& path);
+
+// Opens a regular file for reading as a process with this root would find it: neither ".." nor a
+// symbolic link leads outside. A FIFO or device is refused without being opened.
+Fd open_in_root(const Fd& root, const std::string& path);
+
+// Turns an O_PATH descriptor of a regular file into a readable one; refuses any other kind of file.
+Fd reopen_regular(const Fd& located);
+
+}  // namespace tracelet

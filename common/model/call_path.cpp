@@ -1,0 +1,100 @@
+#include "model/call_path.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace tracelet {
+namespace {
+
+StepKind step_kind(FrameKind kind) {
+  switch (kind) {
+    case FrameKind::native:
+      return StepKind::native;
+    case FrameKind::kernel:
+      return StepKind::kernel;
+    case FrameKind::jit:
+      return StepKind::jit;
+    case FrameKind::interpreted:
+      return StepKind::interpreted;
+    case FrameKind::name:
+      break;
+  }
+  return StepKind::name;
+}
+
+std::string nameless_spelling(const Profile& profile, const Frame& frame) {
+  if (frame.module == 0) return "[unknown]";
+  const std::string& path = profile.string(profile.module(frame.module).path);
+  return fmt::format("{}+{:#x}", base_name(path), frame.position);
+}
+
+}  // namespace
+
+CallPaths::CallPaths(const Profile& profile, const PathStyle& style)
+    : profile_(profile), style_(style), first_step_{0} {
+  for (FrameId id = 0; id < profile.frame_count(); ++id) {
+    spell(id);
+    first_step_.push_back(static_cast<uint32_t>(steps_.size()));
+  }
+}
+
+Step CallPaths::step(std::string_view untrusted, StepKind kind) {
+  return {names_.intern(untrusted.empty() ? "[unknown]" : printable(untrusted)), kind};
+}
+
+void CallPaths::spell(FrameId id) {
+  const Frame& frame = profile_.frame(id);
+  const std::span<const Location> locations = profile_.locations(id);
+  StepKind kind = step_kind(frame.kind);
+  if (locations.empty()) steps_.push_back(step(nameless_spelling(profile_, frame), kind));
+  for (const Location& location : locations) {
+    std::string name = profile_.string(location.function);
+    if (style_.offsets && location.offset != kNoOffset)
+      name += fmt::format("+{:#x}", location.offset);
+    // An interpreted function's name is rarely unique or telling without its place.
+    if ((style_.lines || kind == StepKind::interpreted) && location.file != 0) {
+      const std::string& file = profile_.string(location.file);
+      name += fmt::format(" ({}:{})", base_name(file), location.line);
+    }
+    if (style_.mark_kernel && kind == StepKind::kernel) name += kKernelSuffix;
+    steps_.push_back(step(name, kind));
+    if (kind == StepKind::native) kind = StepKind::inlined;
+  }
+}
+
+std::span<const Step> CallPaths::steps(FrameId id) const {
+  return std::span(steps_).subspan(first_step_[id], first_step_[id + 1] - first_step_[id]);
+}
+
+void CallPaths::append_stack(std::vector<Step>& path, StringId comm, StackEnd end, StackId stack) {
+  if (comm != 0) path.push_back(step(profile_.string(comm), StepKind::comm));
+  if (end != StackEnd::root) path.push_back(step(kTruncatedMarker, StepKind::marker));
+  bool after_user_frame = false;
+  for (const FrameId id : profile_.frames(stack)) {
+    const bool in_kernel = profile_.frame(id).kind == FrameKind::kernel;
+    if (style_.delimit_kernel && in_kernel && after_user_frame) {
+      path.push_back(step(kKernelDelimiter, StepKind::marker));
+    }
+    after_user_frame = !in_kernel;
+    path.insert(path.end(), steps(id).begin(), steps(id).end());
+  }
+}
+
+std::vector<Step> CallPaths::path(SampleId id) {
+  const SampleKey& key = profile_.key(id);
+  if (key.end == StackEnd::lost) return {step(kLostMarker, StepKind::marker)};
+  std::vector<Step> path;
+  append_stack(path, key.comm, key.end, key.stack);
+  if (key.waker_comm != 0) {
+    path.push_back(step(kWakerDelimiter, StepKind::marker));
+    const auto waker_start = std::ssize(path);
+    append_stack(path, key.waker_comm, key.waker_end, key.waker_stack);
+    std::reverse(path.begin() + waker_start, path.end());
+  }
+  return path;
+}
+
+}  // namespace tracelet

@@ -1,0 +1,65 @@
+// A sample as the list of names that people see: the one spelling shared by every output.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/interner.h"
+#include "model/profile.h"
+
+namespace tracelet {
+
+inline constexpr std::string_view kTruncatedMarker = "[truncated]";
+inline constexpr std::string_view kLostMarker = "[lost]";
+inline constexpr std::string_view kKernelDelimiter = "-";
+inline constexpr std::string_view kWakerDelimiter = "--";
+inline constexpr std::string_view kKernelSuffix = "_[k]";
+
+struct PathStyle {
+  bool delimit_kernel = false;  // "-" between user and kernel frames
+  bool mark_kernel = false;     // "_[k]" after kernel functions
+  bool lines = false;           // "name (file:line)"
+  bool offsets = false;         // "name+0x1c"
+};
+
+enum class StepKind : uint8_t { comm, marker, native, inlined, kernel, jit, interpreted, name };
+
+// One box of a flame graph, one line of a printed stack.
+struct Step {
+  uint32_t name;  // for CallPaths::name(); equal names have equal numbers
+  StepKind kind;
+};
+
+// Spells each frame of a profile once, however many stacks hold it.
+class CallPaths {
+ public:
+  CallPaths(const Profile& profile, const PathStyle& style);
+
+  // The comm, if the sample has one; "[truncated]", if it applies; the frames, root first, inlined
+  // functions among them. With a waker there follow "--", the waker's frames, leaf first, and its
+  // comm. Lost weight is "[lost]" alone.
+  std::vector<Step> path(SampleId id);
+
+  // A frame's function and those inlined into it. One without a name is "module+0xOFFSET".
+  std::span<const Step> steps(FrameId id) const;
+
+  // Printable, and never empty.
+  const std::string& name(uint32_t number) const { return names_[number]; }
+  uint32_t name_count() const { return names_.size(); }
+
+ private:
+  Step step(std::string_view untrusted, StepKind kind);
+  void spell(FrameId id);
+  void append_stack(std::vector<Step>& path, StringId comm, StackEnd end, StackId stack);
+
+  const Profile& profile_;
+  PathStyle style_;
+  Interner<std::string, std::hash<std::string_view>, std::equal_to<>> names_;
+  std::vector<Step> steps_;
+  std::vector<uint32_t> first_step_;  // by frame, and one past the last
+};
+
+}  // namespace tracelet

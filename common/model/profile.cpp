@@ -1,0 +1,59 @@
+#include "model/profile.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tracelet {
+
+Profile::Profile(std::vector<ValueType> value_types) : value_types_(std::move(value_types)) {
+  intern_string("");
+  modules_.intern(Module{});
+  nodes_.intern(Node{.caller = 0, .frame = UINT32_MAX});
+}
+
+ModuleId Profile::intern_module(std::string_view path, std::string_view build_id, uint32_t source) {
+  return modules_.intern(Module{intern_string(path), intern_string(build_id), source});
+}
+
+FrameId Profile::intern_frame(const Frame& frame) {
+  const FrameId id = frames_.intern(frame);
+  if (id == frame_locations_.size()) {
+    frame_locations_.emplace_back();
+    if (frame.label.function != 0) set_locations(id, {&frame.label, 1});
+  }
+  return id;
+}
+
+std::span<const Location> Profile::locations(FrameId id) const {
+  return std::span(locations_).subspan(frame_locations_[id].first, frame_locations_[id].size);
+}
+
+void Profile::set_locations(FrameId id, std::span<const Location> locations) {
+  frame_locations_[id] = {static_cast<uint32_t>(locations_.size()),
+                          static_cast<uint32_t>(locations.size())};
+  locations_.insert(locations_.end(), locations.begin(), locations.end());
+}
+
+std::vector<FrameId> Profile::frames(StackId id) const {
+  std::vector<FrameId> frames;
+  for (; id != 0; id = caller(id)) frames.push_back(leaf(id));
+  std::ranges::reverse(frames);
+  return frames;
+}
+
+void Profile::add(const SampleKey& key, uint64_t count, std::span<const uint64_t> values) {
+  const size_t first = keys_.intern(key) * stride();
+  if (first == numbers_.size()) numbers_.resize(first + stride());
+  numbers_[first] += count;
+  for (size_t type = 0; type < value_types_.size(); ++type) {
+    uint64_t& merged = numbers_[first + 1 + type];
+    const bool sums = value_types_[type].merge == ValueType::Merge::sum;
+    merged = sums ? merged + values[type] : std::max(merged, values[type]);
+  }
+}
+
+std::span<const uint64_t> Profile::values(SampleId id) const {
+  return std::span(numbers_).subspan(id * stride() + 1, value_types_.size());
+}
+
+}  // namespace tracelet

@@ -1,0 +1,165 @@
+// Weighted call stacks: what every stack tool produces and every stack output reads.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/interner.h"
+
+namespace tracelet {
+
+// Numbers within one Profile. Number 0 is the empty string, no module and the empty stack.
+using StringId = uint32_t;
+using ModuleId = uint32_t;
+using FrameId = uint32_t;
+using StackId = uint32_t;
+using SampleId = uint32_t;
+
+// A file of code, or a stand-in such as "[kernel]" or "[vdso]".
+struct Module {
+  StringId path = 0;
+  StringId build_id = 0;  // lower-case hexadecimal
+  // The symboliser's number for the file, or 0. Two files may share a path and lack build IDs.
+  uint32_t source = 0;
+};
+
+inline constexpr uint32_t kNoOffset = UINT32_MAX;
+
+// A place in the source. Only `function` is always known.
+struct Location {
+  StringId function = 0;
+  StringId file = 0;
+  uint32_t line = 0;
+  uint32_t offset = kNoOffset;  // bytes from the function's start; not known for an inlined one
+};
+
+enum class FrameKind : uint32_t { native, kernel, jit, interpreted, name };
+
+struct Frame {
+  FrameKind kind = FrameKind::name;
+  ModuleId module = 0;
+  // Native: a file offset. Kernel and JIT: an address. In a caller it is one less than the return
+  // address, so it lies within the call instruction.
+  uint64_t position = 0;
+  // Identifies and names a frame that has no position: an interpreted one, or one read from text.
+  Location label;
+};
+
+// Why the walk stopped. A stack read from a file that does not say counts as `root`.
+enum class StackEnd : uint32_t {
+  root,
+  depth_limit,
+  no_cfi,
+  unreadable_memory,
+  copy_exhausted,  // deeper than the copy that the user-space walk was given
+  lost,            // not a stack: the weight of events that could not be stored
+};
+
+// All that tells one sample from another. Labels that do not apply are 0.
+struct SampleKey {
+  StackId stack = 0;
+  StackEnd end = StackEnd::root;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  StringId comm = 0;     // the thread's name; empty where the stack has no such first frame
+  StringId process = 0;  // the main thread's name
+  StringId cgroup = 0;
+  StringId container = 0;
+  StringId account = 0;  // what the time was spent on, or which lock it was lost to
+  uint32_t slice = 0;    // time since the start, in units of ProfileInfo::slice_ns
+  StackId waker_stack = 0;
+  StackEnd waker_end = StackEnd::root;
+  uint32_t waker_pid = 0;
+  uint32_t waker_tid = 0;
+  StringId waker_comm = 0;  // not empty if there is a waker
+};
+
+struct ValueType {
+  enum class Merge : uint8_t { sum, maximum };
+
+  std::string name;  // "cpu", "off_cpu", "context-switches", "voluntary"
+  std::string unit;  // "samples", "events" or "ns"; a file from another tool may bring others
+  Merge merge = Merge::sum;
+
+  bool operator==(const ValueType&) const = default;
+};
+
+struct ProfileInfo {
+  std::string tool;
+  std::string title;  // "On-CPU samples", "Off-CPU time"
+  uint64_t start_unix_ns = 0;
+  uint64_t duration_ns = 0;
+  uint64_t period_ns = 0;  // the CPU time that one timer sample stands for, else 0
+  uint64_t slice_ns = 0;   // 0 without a timeline
+  // What could not be seen and how to see it, a sentence or two each.
+  std::vector<std::string> notes;
+};
+
+class Profile {
+ public:
+  // The first type is the weight by which stacks are drawn and ranked.
+  explicit Profile(std::vector<ValueType> value_types);
+
+  ProfileInfo info;
+
+  StringId intern_string(std::string_view text) { return strings_.intern(text); }
+  // The reference lasts until the next intern_string().
+  const std::string& string(StringId id) const { return strings_[id]; }
+  uint32_t string_count() const { return strings_.size(); }
+
+  ModuleId intern_module(std::string_view path, std::string_view build_id, uint32_t source = 0);
+  const Module& module(ModuleId id) const { return modules_[id]; }
+  uint32_t module_count() const { return modules_.size(); }
+
+  FrameId intern_frame(const Frame& frame);
+  const Frame& frame(FrameId id) const { return frames_[id]; }
+  uint32_t frame_count() const { return frames_.size(); }
+
+  // A frame's function, then those inlined into it, outermost first. Empty until it is named.
+  std::span<const Location> locations(FrameId id) const;
+  void set_locations(FrameId id, std::span<const Location> locations);
+
+  // Stacks form a trie: a stack is its caller's stack and one more frame, so it has the higher id.
+  StackId push(StackId caller, FrameId frame) { return nodes_.intern(Node{caller, frame}); }
+  StackId caller(StackId id) const { return nodes_[id].caller; }
+  FrameId leaf(StackId id) const { return nodes_[id].frame; }
+  uint32_t stack_count() const { return nodes_.size(); }
+  // Root first: user frames, then kernel frames.
+  std::vector<FrameId> frames(StackId id) const;
+
+  // Merges `count` events, with one value for each type, into the sample with this key.
+  void add(const SampleKey& key, uint64_t count, std::span<const uint64_t> values);
+  const std::vector<ValueType>& value_types() const { return value_types_; }
+  uint32_t sample_count() const { return keys_.size(); }
+  const SampleKey& key(SampleId id) const { return keys_[id]; }
+  uint64_t count(SampleId id) const { return numbers_[id * stride()]; }
+  std::span<const uint64_t> values(SampleId id) const;
+  uint64_t weight(SampleId id) const { return values(id).front(); }
+
+ private:
+  struct Node {
+    StackId caller;
+    FrameId frame;
+  };
+  struct Slice {
+    uint32_t first = 0;
+    uint32_t size = 0;
+  };
+
+  size_t stride() const { return 1 + value_types_.size(); }
+
+  std::vector<ValueType> value_types_;
+  Interner<std::string, std::hash<std::string_view>, std::equal_to<>> strings_;
+  Interner<Module> modules_;
+  Interner<Frame> frames_;
+  std::vector<Slice> frame_locations_;
+  std::vector<Location> locations_;
+  Interner<Node> nodes_;
+  Interner<SampleKey> keys_;
+  std::vector<uint64_t> numbers_;  // for each sample, its count and then its values
+};
+
+}  // namespace tracelet

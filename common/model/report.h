@@ -1,0 +1,29 @@
+// What a tool has to say about one stretch of time, before any output format is chosen.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/profile.h"
+#include "model/value.h"
+
+namespace tracelet {
+
+struct Report {
+  // Filled in by the session.
+  std::string tool;
+  uint64_t start_unix_ns = 0;
+  uint64_t duration_ns = 0;
+
+  uint64_t lost = 0;  // events that could not be stored under their own key
+  // The text report. Without one, the profile's stacks are printed, and listed in JSON.
+  std::optional<std::string> text;
+  Object fields;  // the tool's own JSON keys
+  std::optional<Profile> profile;
+  // For stderr: what could not be seen, or why the report is empty.
+  std::vector<std::string> notes;
+};
+
+}  // namespace tracelet

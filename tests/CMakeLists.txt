@@ -1,0 +1,27 @@
+# tests/FOLDER/*.cpp test common/FOLDER and become tests/FOLDER_tests; tests/tools/ runs the tools.
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(workloads)
+
+# Test code is not worth optimising: it doubles the build's time.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
+target_link_libraries(test_support PUBLIC tracelet_base GTest::gtest)
+target_compile_definitions(test_support PRIVATE TRACELET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+foreach(folder ${TRACELET_LAYERS} tools)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support GTest::gmock GTest::gtest_main rapidcheck)
+  if(TARGET tracelet_${folder})
+    target_link_libraries(${folder}_tests PRIVATE tracelet_${folder})
+  endif()
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder} TIMEOUT 180)
+endforeach()

@@ -1,0 +1,42 @@
+#include "tests/support/paths.h"
+
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "base/error.h"
+
+namespace tracelet::test {
+namespace {
+
+std::filesystem::path build_folder() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+}
+
+}  // namespace
+
+std::string tool_path(std::string_view name) { return build_folder() / "bin" / name; }
+
+std::string workload_path(std::string_view name) { return build_folder() / "workloads" / name; }
+
+std::string source_path(std::string_view relative) {
+  return std::filesystem::path(TRACELET_SOURCE_DIR) / relative;
+}
+
+ScratchFolder::ScratchFolder() : path_(std::filesystem::temp_directory_path() / "tracelet-XXXXXX") {
+  if (mkdtemp(path_.data()) == nullptr) throw errno_error("cannot make " + path_, "Check TMPDIR.");
+  chmod(path_.c_str(), 0755);
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::string ScratchFolder::write(std::string_view name, std::string_view contents) const {
+  std::ofstream(*this / name, std::ios::binary) << contents;
+  return *this / name;
+}
+
+}  // namespace tracelet::test

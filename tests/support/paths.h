@@ -1,0 +1,30 @@
+// Where a test finds the tools, the workloads and the sources, and a scratch folder of its own.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tracelet::test {
+
+std::string tool_path(std::string_view name);
+std::string workload_path(std::string_view name);
+std::string source_path(std::string_view relative);
+
+// A new folder that any user may enter, removed with its contents.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  const std::string& path() const { return path_; }
+  std::string operator/(std::string_view name) const { return path_ + "/" + std::string(name); }
+  // Returns the file's path.
+  std::string write(std::string_view name, std::string_view contents) const;
+
+ private:
+  std::string path_;
+};
+
+}  // namespace tracelet::test
