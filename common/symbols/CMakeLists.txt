@@ -1,0 +1,1 @@
+target_link_libraries(tracelet_symbols PRIVATE iberty)

@@ -1,0 +1,12 @@
+// The options that every tool with stacks has for names.
+#pragma once
+
+#include "cli/command.h"
+#include "symbols/name_options.h"
+
+namespace tracelet {
+
+// --lines, --debug-dir, --debuginfod and --debuginfod-timeout, in the command's current group.
+void add_name_options(Command& command, NameOptions& options);
+
+}  // namespace tracelet

@@ -1,0 +1,121 @@
+#include "elf/symbol_table.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace tracelet {
+namespace {
+
+// Read in pieces, so that a large table never stands in memory twice.
+constexpr uint64_t kSymbolsPerRead = 4096;
+// How far find() looks back for aliases, and for a function that encloses others.
+constexpr int kMaxCandidates = 32;
+
+// Lower is better: getppid before __getppid, free before cfree, open before open64.
+auto obscurity(const Symbol& symbol) {
+  return std::tuple(symbol.name.find_first_not_of('_'), symbol.is_local, symbol.name.size(),
+                    std::string_view(symbol.name));
+}
+
+}  // namespace
+
+Elf64_Sym read_symbol(ByteReader& reader, bool is_64_bit) {
+  if (is_64_bit) return reader.read<Elf64_Sym>();
+  const auto narrow = reader.read<Elf32_Sym>();
+  return {narrow.st_name,  narrow.st_info,  narrow.st_other,
+          narrow.st_shndx, narrow.st_value, narrow.st_size};
+}
+
+SymbolTable::SymbolTable(std::shared_ptr<const ElfFile> file, uint32_t type)
+    : file_(std::move(file)) {
+  const std::vector<Section>& sections = file_->sections();
+  const auto table = std::ranges::find(sections, type, &Section::type);
+  if (table == sections.end() || table->link >= sections.size()) return;
+  if (table->size_bytes > ElfFile::kMaxTableBytes) return;
+  names_ = sections[table->link];
+  const bool is_64_bit = file_->is_64_bit();
+  const uint64_t step = kSymbolsPerRead * (is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
+  for (uint64_t done = 0; done < table->size_bytes; done += step) {
+    const std::string piece =
+        file_->bytes(table->offset + done, std::min(step, table->size_bytes - done));
+    for (ByteReader reader(piece); !reader.at_end();) add(read_symbol(reader, is_64_bit));
+  }
+  std::ranges::sort(entries_, {}, [](const Entry& e) { return std::pair(e.start, !e.has_size); });
+  bound_unsized_entries();
+  entries_.shrink_to_fit();
+}
+
+void SymbolTable::add(const Elf64_Sym& symbol) {
+  const unsigned type = ELF64_ST_TYPE(symbol.st_info);
+  // Hand-written assembly often declares no type.
+  if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) return;
+  if (symbol.st_name == 0 || symbol.st_name >= names_.size_bytes) return;
+  if (symbol.st_shndx >= file_->sections().size()) return;
+  const Section& section = file_->sections()[symbol.st_shndx];
+  const uint64_t skipped = ElfAddress{symbol.st_value} - section.address;
+  if ((section.flags & SHF_EXECINSTR) == 0 || skipped >= section.size_bytes) return;
+  // Arm's mapping symbols, $x and $d, mark code and data and name nothing.
+  const bool may_be_marker = type == STT_NOTYPE && file_->machine() == EM_AARCH64;
+  if (may_be_marker && file_->bytes(names_.offset + symbol.st_name, 1) == "$") return;
+  const uint64_t size_bytes = symbol.st_size != 0 ? symbol.st_size : section.size_bytes - skipped;
+  entries_.push_back({.start = symbol.st_value,
+                      .size_bytes = static_cast<uint32_t>(size_bytes),
+                      .name = symbol.st_name,
+                      .has_size = symbol.st_size != 0,
+                      .is_resolver = type == STT_GNU_IFUNC,
+                      .is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL});
+}
+
+// Drops labels inside a sized function, and ends each other unsized symbol at the next symbol.
+void SymbolTable::bound_unsized_entries() {
+  uint64_t covered_to = 0;
+  for (Entry& entry : entries_) {
+    if (entry.has_size) covered_to = std::max(covered_to, entry.start + entry.size_bytes);
+    if (!entry.has_size && entry.start < covered_to) entry.size_bytes = 0;
+  }
+  std::erase_if(entries_, [](const Entry& entry) { return entry.size_bytes == 0; });
+  for (Entry& entry : entries_) {
+    if (entry.has_size) continue;
+    const auto next = std::ranges::upper_bound(entries_, entry.start, {}, &Entry::start);
+    if (next != entries_.end())
+      entry.size_bytes = std::min<uint64_t>(entry.size_bytes, next->start - entry.start);
+  }
+}
+
+Symbol SymbolTable::symbol(const Entry& entry, std::string_view name) {
+  return {.name = std::string(name.substr(0, name.find('@', 1))),
+          .range = {{entry.start}, {entry.start + entry.size_bytes}},
+          .has_size = entry.has_size,
+          .is_resolver = entry.is_resolver,
+          .is_local = entry.is_local};
+}
+
+std::optional<Symbol> SymbolTable::find(ElfAddress address) const {
+  std::optional<Symbol> best;
+  auto entry = std::ranges::upper_bound(entries_, address.value, {}, &Entry::start);
+  for (int seen = 0; seen < kMaxCandidates && entry != entries_.begin(); ++seen) {
+    --entry;
+    if (best && entry->start != best->range.start.value) break;
+    if (address.value - entry->start >= entry->size_bytes) continue;
+    Symbol alias = symbol(*entry, file_->text(names_.offset + entry->name));
+    if (alias.name.empty()) continue;
+    if (!best || obscurity(alias) < obscurity(*best)) best = std::move(alias);
+  }
+  return best;
+}
+
+std::vector<Symbol> SymbolTable::all() const {
+  std::vector<Symbol> symbols;
+  const std::string names = file_->bytes(names_);
+  // Entries may share one long name, and so claim far more than the file holds.
+  uint64_t total_bytes = 0;
+  for (const Entry& entry : entries_) {
+    const std::string_view name = ByteReader(names, entry.name).text();
+    total_bytes += name.size();
+    if (total_bytes > ElfFile::kMaxTableBytes) break;
+    if (!name.empty()) symbols.push_back(symbol(entry, name));
+  }
+  return symbols;
+}
+
+}  // namespace tracelet

@@ -1,0 +1,57 @@
+// The functions in an ELF file's .symtab or .dynsym, sorted by address.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "elf/byte_reader.h"
+#include "elf/elf_file.h"
+#include "elf/function_ranges.h"
+
+namespace tracelet {
+
+struct Symbol {
+  std::string name;  // mangled, without a version
+  FunctionRange range;
+  bool has_size = true;      // if not, the range runs to the next symbol or the section's end
+  bool is_resolver = false;  // STT_GNU_IFUNC: this code only chooses the function of that name
+  bool is_local = false;
+};
+
+// Names stay in the file until they are asked for, so a table costs 24 bytes a function.
+class SymbolTable {
+ public:
+  // `type` is SHT_SYMTAB or SHT_DYNSYM. The table is empty if the file has no such section.
+  SymbolTable(std::shared_ptr<const ElfFile> file, uint32_t type);
+
+  bool empty() const { return entries_.empty(); }
+  // Among aliases, the name that a programmer would know.
+  std::optional<Symbol> find(ElfAddress address) const;
+  // Every alias too.
+  std::vector<Symbol> all() const;
+
+ private:
+  struct Entry {
+    uint64_t start;
+    uint32_t size_bytes;
+    uint32_t name;
+    bool has_size;
+    bool is_resolver;
+    bool is_local;
+  };
+
+  void add(const Elf64_Sym& symbol);
+  void bound_unsized_entries();
+  static Symbol symbol(const Entry& entry, std::string_view name);
+
+  std::shared_ptr<const ElfFile> file_;
+  Section names_;
+  std::vector<Entry> entries_;
+};
+
+// The next entry of a symbol table of either class.
+Elf64_Sym read_symbol(ByteReader& reader, bool is_64_bit);
+
+}  // namespace tracelet

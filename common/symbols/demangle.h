@@ -1,0 +1,12 @@
+// Turns a linker's name for a C++ or Rust function into the programmer's.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tracelet {
+
+// Without the parameter list or Rust's hash. Any other name comes back as it is.
+std::string demangled(std::string_view name);
+
+}  // namespace tracelet

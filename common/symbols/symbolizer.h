@@ -1,0 +1,47 @@
+// Names a profile's native and JIT frames, and says what kept it from naming the rest.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "base/handles.h"
+#include "elf/elf_file.h"
+#include "model/profile.h"
+#include "symbols/jit_process.h"
+#include "symbols/name_options.h"
+
+namespace tracelet {
+
+// Module::source. Never 0, and never used twice.
+using SourceId = uint32_t;
+
+// Adding a source reads nothing. Its tables are read when a frame first needs them, and kept for
+// later profiles until it is removed.
+class Symbolizer {
+ public:
+  explicit Symbolizer(NameOptions options);
+  ~Symbolizer();
+  Symbolizer(const Symbolizer&) = delete;
+  Symbolizer& operator=(const Symbolizer&) = delete;
+
+  // `root` is the root folder of a process that maps the file, or null. `file` is null if it could
+  // not be opened: its frames then stay unnamed, and a note says so.
+  SourceId add_file(std::shared_ptr<const ElfFile> file, std::string path_in_root,
+                    std::shared_ptr<const Fd> root);
+  SourceId add_jit(JitProcess process);
+  void remove(SourceId source);
+
+  // The module to put in this source's frames.
+  ModuleId module_in(Profile& profile, SourceId source) const;
+
+  // Names every unnamed native and JIT frame whose module has a source, and adds to the profile's
+  // notes. Call it after the samples are added: what is worth a note depends on their weights.
+  void name_frames(Profile& profile);
+
+ private:
+  struct Sources;
+  std::unique_ptr<Sources> sources_;
+};
+
+}  // namespace tracelet
