@@ -16,7 +16,10 @@ std::filesystem::path build_folder() {
 
 }  // namespace
 
-std::string tool_path(std::string_view name) { return build_folder() / "bin" / name; }
+std::string tool_path(std::string_view name) {
+  const char* other_build = getenv("TRACELET_BIN");
+  return (other_build != nullptr ? other_build : build_folder() / "bin") / name;
+}
 
 std::string workload_path(std::string_view name) { return build_folder() / "workloads" / name; }
 

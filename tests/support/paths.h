@@ -6,6 +6,7 @@
 
 namespace tracelet::test {
 
+// $TRACELET_BIN, if set, holds the tools to test in place of this build's.
 std::string tool_path(std::string_view name);
 std::string workload_path(std::string_view name);
 std::string source_path(std::string_view relative);
