@@ -5,6 +5,14 @@
 
 namespace tracelet {
 
+void merge_values(std::span<const ValueType> types, std::span<uint64_t> merged,
+                  std::span<const uint64_t> values) {
+  for (size_t type = 0; type < types.size(); ++type) {
+    const bool sums = types[type].merge == ValueType::Merge::sum;
+    merged[type] = sums ? merged[type] + values[type] : std::max(merged[type], values[type]);
+  }
+}
+
 Profile::Profile(std::vector<ValueType> value_types) : value_types_(std::move(value_types)) {
   intern_string("");
   modules_.intern(Module{});
@@ -45,11 +53,7 @@ void Profile::add(const SampleKey& key, uint64_t count, std::span<const uint64_t
   const size_t first = keys_.intern(key) * stride();
   if (first == numbers_.size()) numbers_.resize(first + stride());
   numbers_[first] += count;
-  for (size_t type = 0; type < value_types_.size(); ++type) {
-    uint64_t& merged = numbers_[first + 1 + type];
-    const bool sums = value_types_[type].merge == ValueType::Merge::sum;
-    merged = sums ? merged + values[type] : std::max(merged, values[type]);
-  }
+  merge_values(value_types_, std::span(numbers_).subspan(first + 1), values);
 }
 
 std::span<const uint64_t> Profile::values(SampleId id) const {

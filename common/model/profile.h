@@ -87,6 +87,9 @@ struct ValueType {
   bool operator==(const ValueType&) const = default;
 };
 
+void merge_values(std::span<const ValueType> types, std::span<uint64_t> merged,
+                  std::span<const uint64_t> values);
+
 struct ProfileInfo {
   std::string tool;
   std::string title;  // "On-CPU samples", "Off-CPU time"

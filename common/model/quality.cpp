@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -40,6 +41,11 @@ std::string format_value(uint64_t value, const std::string& unit) {
   if (unit == "bytes") return format_bytes(value);
   const bool singular = value == 1 && (unit == "samples" || unit == "events");
   return format_count(value) + " " + unit.substr(0, unit.size() - (singular ? 1 : 0));
+}
+
+uint64_t printed_weight(const Profile& profile, uint64_t weight) {
+  if (profile.value_types().front().unit != "ns" || weight == 0) return weight;
+  return std::max<uint64_t>(1, (weight + kMicrosecondNs / 2) / kMicrosecondNs);
 }
 
 }  // namespace tracelet

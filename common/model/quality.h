@@ -26,4 +26,7 @@ struct Quality {
 // An amount in a ValueType's unit: "1,204 samples", "1.25 s".
 std::string format_value(uint64_t value, const std::string& unit);
 
+// A weight as folded and plain text give it: time in microseconds, and never rounded to nothing.
+uint64_t printed_weight(const Profile& profile, uint64_t weight);
+
 }  // namespace tracelet

@@ -18,7 +18,7 @@ struct Report {
   uint64_t duration_ns = 0;
 
   uint64_t lost = 0;  // events that could not be stored under their own key
-  // The text report. Without one, the profile's stacks are printed, and listed in JSON.
+  // The text report. Without one, the profile's stacks are printed.
   std::optional<std::string> text;
   Object fields;  // the tool's own JSON keys
   std::optional<Profile> profile;

@@ -1,0 +1,52 @@
+#include "model/named_stacks.h"
+
+#include <algorithm>
+#include <compare>
+#include <tuple>
+
+namespace tracelet {
+
+std::vector<NamedStack> named_stacks(const Profile& profile, CallPaths& paths, KeepApart apart) {
+  std::vector<NamedStack> stacks;
+  for (SampleId id = 0; id < profile.sample_count(); ++id) {
+    const bool by_process = apart == KeepApart::names_and_processes;
+    stacks.push_back({.path = paths.path(id),
+                      .pid = by_process ? profile.key(id).pid : 0,
+                      .waker_pid = by_process ? profile.key(id).waker_pid : 0,
+                      .values = {profile.values(id).begin(), profile.values(id).end()}});
+  }
+
+  const auto by_name = [&](Step left, Step right) {
+    if (left.name == right.name) return std::strong_ordering::equal;
+    return paths.name(left.name) <=> paths.name(right.name);
+  };
+  const auto order = [&](const NamedStack& left, const NamedStack& right) {
+    const auto names = std::lexicographical_compare_three_way(
+        left.path.begin(), left.path.end(), right.path.begin(), right.path.end(), by_name);
+    if (std::is_neq(names)) return names;
+    return std::tie(left.pid, left.waker_pid) <=> std::tie(right.pid, right.waker_pid);
+  };
+  std::ranges::stable_sort(
+      stacks, [&](const auto& left, const auto& right) { return std::is_lt(order(left, right)); });
+
+  std::vector<NamedStack> merged;
+  for (NamedStack& stack : stacks) {
+    if (merged.empty() || std::is_neq(order(merged.back(), stack))) {
+      merged.push_back(std::move(stack));
+    } else {
+      merge_values(profile.value_types(), merged.back().values, stack.values);
+    }
+  }
+  return merged;
+}
+
+std::pair<std::vector<Step>, std::vector<Step>> split_at_waker(const CallPaths& paths,
+                                                               const std::vector<Step>& path) {
+  const auto delimiter = std::ranges::find_if(path, [&](Step step) {
+    return step.kind == StepKind::marker && paths.name(step.name) == kWakerDelimiter;
+  });
+  if (delimiter == path.end()) return {path, {}};
+  return {{path.begin(), delimiter}, {path.rbegin(), std::make_reverse_iterator(delimiter + 1)}};
+}
+
+}  // namespace tracelet

@@ -1,0 +1,13 @@
+// Writes folded stacks: "comm;root;...;leaf VALUE", one line a stack.
+#pragma once
+
+#include <string>
+
+#include "model/call_path.h"
+#include "model/profile.h"
+
+namespace tracelet {
+
+std::string folded_text(const Profile& profile, const PathStyle& style);
+
+}  // namespace tracelet

@@ -1,0 +1,96 @@
+#include "render/json.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/named_stacks.h"
+#include "model/quality.h"
+
+namespace tracelet {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// NOLINTBEGIN(misc-no-recursion): values nest only as deep as the tools build them.
+struct ToJson {
+  Json operator()(std::monostate /*null*/) const { return nullptr; }
+  Json operator()(const std::string& text) const { return printable(text); }
+  Json operator()(const List& list) const {
+    Json array = Json::array();
+    for (const Value& member : list) array.push_back(std::visit(*this, member.held));
+    return array;
+  }
+  Json operator()(const Object& members) const {
+    Json object = Json::object();
+    for (const auto& [key, member] : members)
+      object[printable(key)] = std::visit(*this, member.held);
+    return object;
+  }
+  Json operator()(auto number) const { return number; }
+};
+// NOLINTEND(misc-no-recursion)
+
+// Moves a leading comm out of the path. Lost weight has no comm, and stands under its marker.
+Object thread_fields(const CallPaths& paths, uint32_t pid, std::span<const Step> path) {
+  std::string_view comm;
+  if (!path.empty() && path.front().kind == StepKind::comm) {
+    comm = paths.name(path.front().name);
+    path = path.subspan(1);
+  } else if (path.size() == 1 && paths.name(path.front().name) == kLostMarker) {
+    comm = kLostMarker;
+  }
+  List frames;
+  for (const Step step : path) frames.emplace_back(paths.name(step.name));
+  return {{"pid", pid}, {"comm", comm}, {"frames", std::move(frames)}};
+}
+
+Object stack_fields(const Profile& profile, const CallPaths& paths, const NamedStack& stack) {
+  const auto [own, waker] = split_at_waker(paths, stack.path);
+  Object fields = thread_fields(paths, stack.pid, own);
+  fields.emplace_back("value", stack.values.front());
+  for (size_t type = 1; type < stack.values.size(); ++type) {
+    fields.emplace_back(profile.value_types()[type].name, stack.values[type]);
+  }
+  if (!waker.empty()) fields.emplace_back("waker", thread_fields(paths, stack.waker_pid, waker));
+  return fields;
+}
+
+// Stack by stack, because a tree of them all would take many times the memory of its text.
+std::string stacks_text(const Profile& profile, const PathStyle& style) {
+  CallPaths paths(profile, style);
+  std::vector<NamedStack> stacks = named_stacks(profile, paths, KeepApart::names_and_processes);
+  std::ranges::stable_sort(stacks, std::greater(),
+                           [](const auto& stack) { return stack.values[0]; });
+  std::string text = "[";
+  for (const NamedStack& stack : stacks) {
+    if (text.size() > 1) text += ',';
+    text += json_text(stack_fields(profile, paths, stack));
+  }
+  return text + "]";
+}
+
+}  // namespace
+
+std::string json_text(const Value& value) { return std::visit(ToJson(), value.held).dump(); }
+
+std::string json_line(const Report& report, const PathStyle& style) {
+  Object fields{{"schema", 1},
+                {"tool", report.tool},
+                {"start_time", format_rfc3339(report.start_unix_ns)},
+                {"duration_ns", report.duration_ns},
+                {"lost", report.lost}};
+  fields.insert(fields.end(), report.fields.begin(), report.fields.end());
+  if (!report.profile) return json_text(fields) + '\n';
+
+  const Quality quality(*report.profile);
+  fields.emplace_back("unit", report.profile->value_types().front().unit);
+  fields.emplace_back("samples", quality.samples);
+  fields.emplace_back("complete", quality.complete());
+  std::string text = json_text(fields);
+  text.pop_back();
+  return text + ",\"stacks\":" + stacks_text(*report.profile, style) + "}\n";
+}
+
+}  // namespace tracelet
