@@ -56,3 +56,8 @@ __attribute__((always_inline)) static inline void spin_ms(long cpu_ms) {
     for (long turn = 0; turn < 500000; ++turn) __asm__ volatile("");
   }
 }
+
+// Command-line word `index` as a number.
+static inline long number_argument(int argc, char** argv, int index, long fallback) {
+  return index < argc ? atol(argv[index]) : fallback;
+}
