@@ -3,6 +3,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_subdirectory(workloads)
+add_subdirectory(../scripts/benchmarks/floor ${PROJECT_BINARY_DIR}/floor EXCLUDE_FROM_ALL)
 
 # Test code is not worth optimising: it doubles the build's time.
 add_compile_options(-O0)

@@ -55,6 +55,11 @@ configure() {
   cmake -S "$root" -B "$folder" --log-level=WARNING "${defaults[@]}" "$@" >&2
 }
 
+configure_with_tests() {
+  grep -qs '^TRACELET_TESTS:BOOL=ON' "$root/build/CMakeCache.txt" ||
+    configure "$root/build" -DTRACELET_TESTS=ON
+}
+
 # compile FOLDER [TARGET...]
 compile() {
   local folder=$1

@@ -16,7 +16,7 @@ from pathlib import Path
 
 ROOT = Path.cwd()
 BPF_FLAGS = ["-target", "bpf", "-O2", "-D__TARGET_ARCH_x86", "-DTRACELET_KERNEL_WALK=1",
-             f"-I{ROOT}"]
+             f"-I{ROOT}", f"-idirafter/usr/include/{os.uname().machine}-linux-gnu"]
 # C follows the kernel's conventions.
 C_CHECKS = "-readability-identifier-naming,-modernize-*"
 # The analyser would spend minutes on the branches inside GoogleTest's macros.

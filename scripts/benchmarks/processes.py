@@ -1,0 +1,123 @@
+"""Workloads and tracers as pinned child processes, and what /proc says of them."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Self
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+TRACER_CPU = min(os.sched_getaffinity(0))
+WORKLOAD_CPU = max(os.sched_getaffinity(0))
+TIME_LIMIT_S = 120
+
+Command = Sequence[object]
+Truth = dict[str, int]
+
+
+class BenchError(Exception):
+    """A measurement that cannot be trusted."""
+
+
+def tool(name: str, *arguments: object) -> Command:
+    return [BUILD / "bin" / name, *arguments]
+
+
+def workload(name: str, *arguments: object) -> Command:
+    return [BUILD / "workloads" / name, *arguments]
+
+
+class Process:
+    """A child with captured output, killed with its process group when its `with` block ends."""
+
+    def __init__(self, command: Command, cpu: int = TRACER_CPU) -> None:
+        self.words = [str(word) for word in command]
+        self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()
+        self._child = subprocess.Popen(
+            self.words, stdin=subprocess.PIPE, stdout=self._out, stderr=self._err, bufsize=0,
+            process_group=0, preexec_fn=lambda: self._prepare(cpu))
+        self.pid = self._child.pid
+
+    @staticmethod
+    def _prepare(cpu: int) -> None:
+        os.sched_setaffinity(0, {cpu})
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._child.poll() is None:
+            os.killpg(self.pid, signal.SIGKILL)
+        self._child.communicate()
+        self._out.close()
+        self._err.close()
+
+    def out(self) -> str:
+        return Path(f"/proc/self/fd/{self._out.fileno()}").read_text(errors="replace")
+
+    def err(self) -> str:
+        return Path(f"/proc/self/fd/{self._err.fileno()}").read_text(errors="replace")
+
+    def failure(self, what: str) -> BenchError:
+        output = self.out()[-1000:] + self.err()[-1000:]
+        return BenchError(f"{' '.join(self.words)} {what}\n{output}")
+
+    def wait_until(self, condition: Callable[[Self], bool], poll_s: float = 0.001) -> None:
+        deadline = time.monotonic() + TIME_LIMIT_S
+        while True:
+            ended = self._child.poll() is not None
+            if condition(self):
+                return
+            if ended or time.monotonic() > deadline:
+                raise self.failure("ended early" if ended else "ran out of time")
+            time.sleep(poll_s)
+
+    def send_line(self) -> None:
+        assert self._child.stdin
+        self._child.stdin.write(b"\n")
+
+    def wait(self) -> None:
+        self.wait_until(lambda _: self._child.returncode is not None)
+
+    def interrupt(self) -> None:
+        self._child.send_signal(signal.SIGINT)
+        self.wait()
+
+    def cpu_ns(self) -> int:
+        threads = Path(f"/proc/{self.pid}/task").iterdir()
+        return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
+
+    def memory_bytes(self) -> int:
+        """Resident memory plus BPF maps. The pages of a mapped map count in both."""
+        proc = Path(f"/proc/{self.pid}")
+        maps = {}
+        for descriptor in (proc / "fdinfo").iterdir():
+            if found := re.search(r"memlock:\s*(\d+)\nmap_id:\s*(\d+)", descriptor.read_text()):
+                maps[found[2]] = int(found[1])
+        resident_pages = int((proc / "statm").read_text().split()[1])
+        return resident_pages * os.sysconf("SC_PAGE_SIZE") + sum(maps.values())
+
+
+class Workload(Process):
+    """Speaks the protocol of tests/workloads/workload.h. It is ready once its block is entered."""
+
+    def __init__(self, command: Command) -> None:
+        super().__init__(command, WORKLOAD_CPU)
+
+    def __enter__(self) -> Self:
+        self.wait_until(lambda _: "ready\n" in self.out())
+        return self
+
+    def complete(self) -> Truth:
+        self.send_line()
+        pattern = re.compile(r"^truth (.*)\n", re.MULTILINE)
+        self.wait_until(lambda _: bool(pattern.search(self.out())), poll_s=0.01)
+        truth: Truth = json.loads(pattern.findall(self.out())[0])
+        return truth

@@ -1,0 +1,108 @@
+"""profile: what sampling costs, and the wait from the end of a trace to its flame graph."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from .. import tracers
+from ..measure import Settings, footprint, traced, turns
+from ..processes import Process, Truth, Workload, tool, workload
+from ..results import FLOOR, TRACELET, Comparison, Limit, Rounds
+from ..stacks import PERF_RECORD, perf_record, python, scratch_folder, whole_weight
+from ..tracers import PID, Tracer, number_after
+
+DEFAULT_HZ = 99
+# At 99 Hz the samples would be lost among the timer's ticks.
+FAST_HZ = 4999
+
+
+def samplers(hz: int, folder: Path, function: str) -> list[Tracer]:
+    def enough(samples: int, truth: Truth) -> bool:
+        return samples >= 0.8 * hz * truth.get("watched_ns", truth.get("cpu_ns", 0)) / 1e9
+
+    bpftrace = f"profile:hz:{hz} /pid == {PID}/ {{ @[kstack, ustack] = count(); }}"
+    return [
+        tracers.tracelet("profile", ["-F", hz, "--json"],
+                         lambda process, truth: enough(whole_weight(process, function), truth)),
+        perf_record(["-e", "cpu-clock", "-F", hz], folder / "perf.data"),
+        tracers.bpftrace(bpftrace, lambda process, truth: enough(
+            number_after(r"^\]: (\d+)", process), truth))]
+
+
+def sample_cost(settings: Settings, folder: Path) -> Comparison:
+    """The floor has the same timer interrupts, so what exceeds it is the profiler's own work."""
+    command = workload("interruptions", settings.work(300))
+    floor = tracers.floor(f"sample={FAST_HZ}")
+
+    def stolen_ns(tracer: Tracer) -> float:
+        truth = traced(tracer, command)
+        return truth["stolen_ns"] / (truth["watched_ns"] / 1e9 * FAST_HZ)
+
+    added_ns: Rounds = defaultdict(list)
+    for tracer in turns(samplers(FAST_HZ, folder, "watch_clock"), settings.rounds(5)):
+        added_ns[tracer.name].append(stolen_ns(tracer) - stolen_ns(floor))
+    return Comparison(f"profile: time for each sample, above the {FLOOR}", "ns", added_ns,
+                      note=f"20 frames at {FAST_HZ} Hz; bpftrace's stacks are not whole")
+
+
+def overhead(settings: Settings, folder: Path, per_sample: Comparison) -> Comparison:
+    command = python(settings.work(1500))
+    percent: Rounds = defaultdict(list)
+    for tracer in turns(samplers(DEFAULT_HZ, folder, "Py_BytesMain")[:2], settings.rounds(3)):
+        with Workload(command) as target, tracer.attached(target.pid) as process:
+            before_ns = process.cpu_ns()
+            truth = target.complete()
+            own_share = (process.cpu_ns() - before_ns) / truth["cpu_ns"]
+            tracer.stop(process, truth)
+        kernel_share = per_sample.figure(tracer.name).median * DEFAULT_HZ / 1e9
+        percent[tracer.name].append(100 * (own_share + kernel_share))
+    return Comparison(f"profile: share of the sampled CPU time at {DEFAULT_HZ} Hz", "%", percent,
+                      [Limit(plus=0.2)], "the tracer's own CPU time plus the time for each sample")
+
+
+def seconds_to_stop(tracer: Tracer, cpu_ms: int) -> float:
+    with Workload(python(cpu_ms)) as target, tracer.attached(target.pid) as process:
+        truth = target.complete()
+        start_s = time.monotonic()
+        tracer.stop(process, truth)
+        return time.monotonic() - start_s
+
+
+def seconds_to_unwind(recording: Path) -> float:
+    start_s = time.monotonic()
+    with Process(["/usr/bin/perf", "script", "--no-inline", "-i", recording]) as script:
+        script.wait()
+        elapsed_s = time.monotonic() - start_s
+        if "Py_BytesMain" not in script.out():
+            raise script.failure("gave no whole stack")
+    return elapsed_s
+
+
+def finishing(settings: Settings, folder: Path) -> Iterator[Comparison]:
+    samples = settings.work(10_000)
+    graph, recording, perf_data = folder / "cpu.svg", folder / "cpu.pb.gz", folder / "perf.data"
+    ours = Tracer(TRACELET, tool("profile", "-p", PID, "-F", FAST_HZ, "-o", graph, "-o", recording),
+                  lambda *_: "Py_BytesMain" in graph.read_text())
+    perf = samplers(FAST_HZ, folder, "")[1]
+    cpu_ms = samples * 1000 // FAST_HZ
+    wait_ms: Rounds = defaultdict(list)
+    for _ in range(1 if settings.quick else 2):
+        wait_ms[TRACELET].append(1000 * seconds_to_stop(ours, cpu_ms))
+        wait_ms[perf.name].append(1000 * (seconds_to_stop(perf, cpu_ms)
+                                          + seconds_to_unwind(perf_data)))
+    yield Comparison(f"profile: from the end of {samples:,} samples to the flame graph", "ms",
+                     wait_ms, [Limit(PERF_RECORD, 0.1)], "for perf, only to perf script's text")
+    kilobytes = {TRACELET: [recording.stat().st_size / 1e3],
+                 perf.name: [perf_data.stat().st_size / 1e3]}
+    yield Comparison("profile: size of that recording", "kB", kilobytes, [Limit(PERF_RECORD, 0.01)])
+
+
+def run(settings: Settings) -> Iterator[Comparison]:
+    with scratch_folder() as folder:
+        per_sample = sample_cost(settings, folder)
+        yield per_sample
+        yield overhead(settings, folder, per_sample)
+        yield from finishing(settings, folder)
+        yield from footprint("profile on python3", samplers(DEFAULT_HZ, folder, ""), python(0),
+                             settings, start_target=Limit(PERF_RECORD), most_megabytes=60)
