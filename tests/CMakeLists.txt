@@ -8,6 +8,8 @@ add_subdirectory(../scripts/benchmarks/floor ${PROJECT_BINARY_DIR}/floor EXCLUDE
 # Test code is not worth optimising: it doubles the build's time.
 add_compile_options(-O0)
 
+add_subdirectory(browser)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)

@@ -1,0 +1,15 @@
+// The scripts, styles and markup in render/web/, which the build embeds.
+#pragma once
+
+#include <string_view>
+
+namespace tracelet::assets {
+
+// What the SVG file and the HTML report share.
+extern const std::string_view kFlameStyle;
+extern const std::string_view kFlameScript;
+
+extern const std::string_view kSvgStyle;
+extern const std::string_view kSvgScript;
+
+}  // namespace tracelet::assets

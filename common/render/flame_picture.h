@@ -1,0 +1,14 @@
+// A flame graph as it looks where no script runs: caption, legend and boxes.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "render/flame_chart.h"
+
+namespace tracelet {
+
+// An <svg> element, with `embedded` (styles, data, scripts) after the drawing.
+std::string flame_picture(const FlameChart& chart, std::string_view embedded);
+
+}  // namespace tracelet

@@ -1,0 +1,13 @@
+# The SVG and HTML outputs in headless Chromium. Each file is one test, as each starts a browser.
+add_executable(sample_page sample_page.cpp)
+target_include_directories(sample_page PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(sample_page PRIVATE tracelet_render)
+
+file(GLOB suites CONFIGURE_DEPENDS *_test.py)
+foreach(suite ${suites})
+  cmake_path(GET suite STEM name)
+  # Only Debian's own interpreter sees Debian's Selenium.
+  add_test(NAME browser.${name} COMMAND /usr/bin/python3 -B ${suite})
+  set_tests_properties(browser.${name} PROPERTIES
+    LABELS browser TIMEOUT 300 ENVIRONMENT SAMPLE_PAGE=$<TARGET_FILE:sample_page>)
+endforeach()

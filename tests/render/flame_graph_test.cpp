@@ -1,0 +1,140 @@
+#include "render/flame_graph.h"
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <string>
+
+#include "render/flame_layout.h"
+#include "tests/render/profile_sketch.h"
+
+namespace tracelet::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+Profile cpu_sketch() { return Profile({ValueType{"cpu", "samples"}}); }
+
+// The markup of the first box with this name.
+std::string box_named(const std::string& svg, const std::string& name) {
+  const size_t start = svg.find("<title>" + name + " (");
+  return start == std::string::npos ? "" : svg.substr(start, svg.find("</g>", start) - start);
+}
+
+TEST(FlameGraph, BoxesAreAsWideAsTheirWeightInAlphabeticalOrder) {
+  Profile profile = cpu_sketch();
+  sketch_sample(profile, "main;write", {25});
+  sketch_sample(profile, "main;parse", {30}, {.tid = 1});
+  sketch_sample(profile, "main;parse", {20}, {.tid = 2});
+  sketch_sample(profile, "main", {25});
+  const std::string svg = flame_graph_svg(profile, {});
+  EXPECT_THAT(box_named(svg, "main"), HasSubstr("(100 samples, 100.0%)"));
+  EXPECT_THAT(box_named(svg, "parse"), AllOf(HasSubstr("(50 samples, 50.0%)"),
+                                             HasSubstr("x=\"292.0\""), HasSubstr("\"583.0\"")));
+  EXPECT_THAT(box_named(svg, "write"), HasSubstr("x=\"876.0\""));
+}
+
+TEST(FlameGraph, CaptionAndTooltipsHaveRealUnitsAndEveryValueType) {
+  Profile profile(
+      {{"off_cpu", "ns"}, {"waits", "events"}, {"longest", "ns", ValueType::Merge::maximum}});
+  profile.info = {.title = "Off-CPU time", .duration_ns = 5'000'000'000, .notes = {"A caveat."}};
+  sketch_sample(profile, "main;read", {1'000'000'000, 3, 400'000'000});
+  sketch_sample(profile, "main;poll", {250'000'000, 4, 100'000'000});
+  sketch_sample(profile, "", {1'250'000'000, 1, 1}, {.end = StackEnd::lost});
+  const std::string svg = flame_graph_svg(profile, {});
+  EXPECT_THAT(svg, HasSubstr("main (1.25 s, 50.0%; waits: 7 events; longest: 400 ms)"));
+  EXPECT_THAT(svg, AllOf(HasSubstr(">Off-CPU time</text>"), HasSubstr(">A caveat.</text>"),
+                         HasSubstr(">2.50 s in all · traced for 5.00 s</text>"),
+                         HasSubstr("reached the root (1 lost).</text>"), HasSubstr(">[lost]<")));
+}
+
+TEST(FlameGraph, KernelAndWakerHaveTheirOwnColoursAndTheLegendOnlyWhatIsThere) {
+  Profile profile = cpu_sketch();
+  sketch_sample(profile, "main;k:schedule", {1},
+                {.waker_stack = sketch_stack(profile, "post;k:futex_wake"),
+                 .waker_comm = profile.intern_string("producer")});
+  const std::string svg = flame_graph_svg(profile, {});
+  EXPECT_THAT(box_named(svg, "main"), HasSubstr("class=\"native"));
+  EXPECT_THAT(box_named(svg, "schedule"), HasSubstr("class=\"kernel"));
+  EXPECT_THAT(box_named(svg, "futex_wake"), HasSubstr("class=\"waker"));
+  EXPECT_THAT(svg, AllOf(HasSubstr(">Kernel</text>"), HasSubstr(">Waker's stack</text>"),
+                         Not(HasSubstr(">JIT code</text>"))));
+}
+
+TEST(FlameGraph, AccountsColourTheirShareOfABox) {
+  Profile profile = cpu_sketch();
+  sketch_sample(profile, "main;work", {3}, {.account = profile.intern_string("cpu_user")});
+  sketch_sample(profile, "main;read", {1}, {.account = profile.intern_string("disk")});
+  const std::string svg = flame_graph_svg(profile, {});
+  EXPECT_THAT(box_named(svg, "main"), AllOf(HasSubstr(R"(class="cpu_user" x="0.0")"),
+                                            HasSubstr(R"(class="disk" x="875.2")")));
+  EXPECT_THAT(box_named(svg, "read"), Not(HasSubstr("cpu_user")));
+  EXPECT_THAT(svg, AllOf(HasSubstr(">Disk</text>"), Not(HasSubstr(">Network</text>"))));
+}
+
+TEST(FlameGraph, LockNamesAloneLeaveTheColoursToTheFrames) {
+  Profile profile = cpu_sketch();
+  sketch_sample(profile, "main", {1}, {.account = profile.intern_string("cache_mutex")});
+  EXPECT_THAT(box_named(flame_graph_svg(profile, {}), "main"), HasSubstr("class=\"native"));
+}
+
+TEST(FlameGraph, SameInputGivesTheSameBytes) {
+  const auto draw = [] {
+    Profile profile = cpu_sketch();
+    for (uint64_t at = 0; at < 500; ++at) {
+      sketch_sample(profile, fmt::format("f{};g{}", at % 7, at), {at});
+    }
+    return flame_graph_svg(profile, {});
+  };
+  EXPECT_EQ(draw(), draw());
+}
+
+TEST(FlameGraph, SaysSoWhenThereIsNothingToDraw) {
+  Profile profile = cpu_sketch();
+  EXPECT_THAT(flame_graph_svg(profile, {}), HasSubstr(">There are no stacks to draw.<"));
+  sketch_sample(profile, "main", {0});
+  EXPECT_THAT(flame_graph_svg(profile, {}), HasSubstr(">There are no stacks to draw.<"));
+}
+
+TEST(FlameGraph, StillPictureOfADeepStackSaysWhatItLeavesOut) {
+  Profile profile = cpu_sketch();
+  std::string frames;
+  for (int depth = 0; depth < 3000; ++depth) frames += "recurse;";
+  sketch_sample(profile, frames, {1});
+  EXPECT_THAT(flame_graph_svg(profile, {}), HasSubstr(">2,745 deeper rows are left out"));
+}
+
+TEST(FlameGraph, BoxesStayFewAndTheirFirstRowHoldsAllTheWeight) {
+  Profile profile = cpu_sketch();
+  std::string tower;
+  for (int depth = 0; depth < 40; ++depth) tower += ";step";
+  for (int at = 0; at < 1000; ++at) sketch_sample(profile, fmt::format("f{}{}", at, tower), {1});
+  const std::vector<FlameBox> boxes = lay_out_flames(FlameChart(profile, {}), 1200);
+  EXPECT_LE(boxes.size(), 12'000U);
+  double first_row_px = 0;
+  for (const FlameBox& box : boxes) first_row_px += box.row == 1 ? box.width_px : 0;
+  EXPECT_NEAR(first_row_px, 1200, 1e-6);
+}
+
+TEST(DifferentialFlameGraph, ShowsVanishedNewAndScaledStacks) {
+  Profile before = cpu_sketch();
+  sketch_sample(before, "main;gone", {10});
+  sketch_sample(before, "main;same", {20});
+  sketch_sample(before, "main;slower", {10});
+  Profile after = cpu_sketch();
+  sketch_sample(after, "main;slower", {30});
+  sketch_sample(after, "main;fresh", {10});
+  sketch_sample(after, "main;same", {40});
+  const std::string svg = differential_flame_graph_svg(before, after, 2, {});
+  EXPECT_THAT(box_named(svg, "gone"),
+              AllOf(HasSubstr("before: 20 samples, after: 0 samples, vanished"),
+                    HasSubstr("class=\"vanished\""), HasSubstr(">gone</text>")));
+  EXPECT_THAT(box_named(svg, "fresh"), HasSubstr("class=\"appeared\""));
+  EXPECT_THAT(box_named(svg, "same"), HasSubstr("class=\"steady\""));
+  EXPECT_THAT(box_named(svg, "slower"), AllOf(HasSubstr("+50.0%"), HasSubstr("class=\"grew\"")));
+}
+
+}  // namespace
+}  // namespace tracelet::test
