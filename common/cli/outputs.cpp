@@ -10,6 +10,8 @@
 #include "base/output_file.h"
 #include "model/quality.h"
 #include "record/folded_writer.h"
+#include "record/pprof_writer.h"
+#include "render/flame_graph.h"
 #include "render/json.h"
 #include "render/text.h"
 
@@ -33,12 +35,26 @@ std::string render_text(const Report& report, const PathStyle& style) {
   return report.text ? *report.text : render_profile<stack_listing>(report, style);
 }
 
+std::string render_folded(const Report& report, const PathStyle& style) {
+  if (!report.before) return render_profile<folded_text>(report, style);
+  return folded_difference(*report.before, report.profile.value(), report.before_scale, style);
+}
+
+std::string render_svg(const Report& report, const PathStyle& style) {
+  if (!report.before) return render_profile<flame_graph_svg>(report, style);
+  return differential_flame_graph_svg(*report.before, report.profile.value(), report.before_scale,
+                                      style);
+}
+
+std::string render_pprof(const Report& report, const PathStyle& /*style*/) {
+  return pprof_bytes(report.profile.value());
+}
+
 constexpr std::array kFormats{
-    Format{.extension = ".folded",
-           .render = render_profile<folded_text>,
-           .needs_stacks = true,
-           .appends = true},
+    Format{.extension = ".folded", .render = render_folded, .needs_stacks = true, .appends = true},
     Format{.extension = ".json", .render = json_line, .appends = true},
+    Format{.extension = ".pb.gz", .render = render_pprof, .needs_stacks = true},
+    Format{.extension = ".svg", .render = render_svg, .needs_stacks = true},
     Format{.extension = ".txt", .render = render_text, .appends = true},
 };
 
@@ -91,6 +107,12 @@ Outputs::Outputs(const OutputOptions& options, ReportKind kind)
     files_.push_back({path, format_of(path, kind)});
     check_writable(path);
   }
+}
+
+bool Outputs::has(std::string_view extension) const {
+  if (files_.empty()) return stdout_format_->extension == extension;
+  return std::ranges::any_of(
+      files_, [extension](const File& file) { return file.format->extension == extension; });
 }
 
 bool Outputs::write(const Report& report) {

@@ -40,6 +40,9 @@ class Outputs {
   // Refuses an unknown extension or an unwritable path.
   Outputs(const OutputOptions& options, ReportKind kind);
 
+  // Whether any report will be written in this format, stdout's included.
+  bool has(std::string_view extension) const;
+
   // Writes the report, then its quality summary and any new notes to stderr. A later report is
   // appended to a file of lines and replaces any other. False once stdout has no reader.
   bool write(const Report& report);

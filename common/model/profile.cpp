@@ -16,7 +16,7 @@ void merge_values(std::span<const ValueType> types, std::span<uint64_t> merged,
 Profile::Profile(std::vector<ValueType> value_types) : value_types_(std::move(value_types)) {
   intern_string("");
   modules_.intern(Module{});
-  nodes_.intern(Node{.caller = 0, .frame = UINT32_MAX});
+  nodes_.push_back(Node{.caller = 0, .frame = UINT32_MAX});
 }
 
 ModuleId Profile::intern_module(std::string_view path, std::string_view build_id, uint32_t source) {
@@ -32,6 +32,22 @@ FrameId Profile::intern_frame(const Frame& frame) {
   return id;
 }
 
+FrameId Profile::intern_frame(Frame frame, std::span<const Location> names) {
+  while (true) {
+    const FrameId next = frame_count();
+    const FrameId id = intern_frame(frame);
+    if (std::ranges::equal(locations(id), names)) return id;
+    if (id == next) {
+      set_locations(id, names);
+      return id;
+    }
+    // The label is part of a frame's identity, so a hash of the names there tells the two apart.
+    uint32_t& variant = frame.label.line;
+    ++variant;
+    for (const Location& name : names) variant = variant * 31 + Bytewise()(name);
+  }
+}
+
 std::span<const Location> Profile::locations(FrameId id) const {
   return std::span(locations_).subspan(frame_locations_[id].first, frame_locations_[id].size);
 }
@@ -40,6 +56,19 @@ void Profile::set_locations(FrameId id, std::span<const Location> locations) {
   frame_locations_[id] = {static_cast<uint32_t>(locations_.size()),
                           static_cast<uint32_t>(locations.size())};
   locations_.insert(locations_.end(), locations.begin(), locations.end());
+}
+
+StackId Profile::push(StackId caller, FrameId frame) {
+  const StackId next = stack_count();
+  if (caller + 1 < next) {
+    const Node& follower = nodes_[caller + 1];
+    if (follower.caller == caller && follower.frame == frame) return caller + 1;
+    const uint32_t branch = branches_.intern(Node{caller, frame});
+    if (branch < branch_stacks_.size()) return branch_stacks_[branch];
+    branch_stacks_.push_back(next);
+  }
+  nodes_.push_back({caller, frame});
+  return next;
 }
 
 std::vector<FrameId> Profile::frames(StackId id) const {
@@ -54,6 +83,11 @@ void Profile::add(const SampleKey& key, uint64_t count, std::span<const uint64_t
   if (first == numbers_.size()) numbers_.resize(first + stride());
   numbers_[first] += count;
   merge_values(value_types_, std::span(numbers_).subspan(first + 1), values);
+}
+
+void Profile::rescale_weight(std::string_view unit, uint64_t factor) {
+  value_types_.front().unit = unit;
+  for (SampleId id = 0; id < sample_count(); ++id) numbers_[id * stride() + 1] *= factor;
 }
 
 std::span<const uint64_t> Profile::values(SampleId id) const {

@@ -34,6 +34,8 @@ struct Location {
   StringId file = 0;
   uint32_t line = 0;
   uint32_t offset = kNoOffset;  // bytes from the function's start; not known for an inlined one
+
+  bool operator==(const Location&) const = default;
 };
 
 enum class FrameKind : uint32_t { native, kernel, jit, interpreted, name };
@@ -90,13 +92,19 @@ struct ValueType {
 void merge_values(std::span<const ValueType> types, std::span<uint64_t> merged,
                   std::span<const uint64_t> values);
 
+// The unit of folded text whose values have fractions: millionths of a sample. Outputs show the
+// values as they were written.
+inline constexpr std::string_view kFractionalUnit = "microsamples";
+inline constexpr uint64_t kFractionalScale = 1'000'000;
+
 struct ProfileInfo {
   std::string tool;
   std::string title;  // "On-CPU samples", "Off-CPU time"
   uint64_t start_unix_ns = 0;
   uint64_t duration_ns = 0;
-  uint64_t period_ns = 0;  // the CPU time that one timer sample stands for, else 0
-  uint64_t slice_ns = 0;   // 0 without a timeline
+  uint64_t period_ns = 0;        // the CPU time that one timer sample stands for, else 0
+  uint64_t slice_ns = 0;         // 0 without a timeline
+  bool knows_stack_ends = true;  // another tool's file does not say which stacks are whole
   // What could not be seen and how to see it, a sentence or two each.
   std::vector<std::string> notes;
 };
@@ -118,6 +126,9 @@ class Profile {
   uint32_t module_count() const { return modules_.size(); }
 
   FrameId intern_frame(const Frame& frame);
+  // For a frame that comes with its names. Recordings may disagree on what lies at one position
+  // (another kernel, a rebuilt file), so other names make it another frame.
+  FrameId intern_frame(Frame frame, std::span<const Location> names);
   const Frame& frame(FrameId id) const { return frames_[id]; }
   uint32_t frame_count() const { return frames_.size(); }
 
@@ -126,10 +137,10 @@ class Profile {
   void set_locations(FrameId id, std::span<const Location> locations);
 
   // Stacks form a trie: a stack is its caller's stack and one more frame, so it has the higher id.
-  StackId push(StackId caller, FrameId frame) { return nodes_.intern(Node{caller, frame}); }
+  StackId push(StackId caller, FrameId frame);
   StackId caller(StackId id) const { return nodes_[id].caller; }
   FrameId leaf(StackId id) const { return nodes_[id].frame; }
-  uint32_t stack_count() const { return nodes_.size(); }
+  uint32_t stack_count() const { return static_cast<uint32_t>(nodes_.size()); }
   // Root first: user frames, then kernel frames.
   std::vector<FrameId> frames(StackId id) const;
 
@@ -141,6 +152,8 @@ class Profile {
   uint64_t count(SampleId id) const { return numbers_[id * stride()]; }
   std::span<const uint64_t> values(SampleId id) const;
   uint64_t weight(SampleId id) const { return values(id).front(); }
+  // Changes the weight's unit to one that is `factor` times smaller.
+  void rescale_weight(std::string_view unit, uint64_t factor);
 
  private:
   struct Node {
@@ -160,7 +173,10 @@ class Profile {
   Interner<Frame> frames_;
   std::vector<Slice> frame_locations_;
   std::vector<Location> locations_;
-  Interner<Node> nodes_;
+  std::vector<Node> nodes_;
+  // Finds the nodes that do not directly follow their caller. Most do, and need no look-up.
+  Interner<Node> branches_;
+  std::vector<StackId> branch_stacks_;
   Interner<SampleKey> keys_;
   std::vector<uint64_t> numbers_;  // for each sample, its count and then its values
 };

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "model/profile.h"
+#include "model/value.h"
 
 namespace tracelet {
 
@@ -20,6 +21,7 @@ struct Quality {
 
   uint64_t samples = 0;  // lost ones included
   uint64_t weight = 0;
+  bool knows_stack_ends;
   std::array<uint64_t, static_cast<size_t>(StackEnd::lost) + 1> by_end{};
 };
 
@@ -27,6 +29,10 @@ struct Quality {
 std::string format_value(uint64_t value, const std::string& unit);
 
 // A weight as folded and plain text give it: time in microseconds, and never rounded to nothing.
-uint64_t printed_weight(const Profile& profile, uint64_t weight);
+std::string printed_weight(const Profile& profile, uint64_t weight);
+
+// An amount for JSON, and the name of its unit there.
+Value json_amount(uint64_t value, const std::string& unit);
+std::string json_unit(const std::string& unit);
 
 }  // namespace tracelet

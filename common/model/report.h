@@ -22,6 +22,10 @@ struct Report {
   std::optional<std::string> text;
   Object fields;  // the tool's own JSON keys
   std::optional<Profile> profile;
+  bool lists_stacks = true;  // in JSON
+  // For a comparison: the earlier profile, and what its weights are multiplied by.
+  std::optional<Profile> before;
+  double before_scale = 1;
   // For stderr: what could not be seen, or why the report is empty.
   std::vector<std::string> notes;
 };

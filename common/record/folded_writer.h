@@ -10,4 +10,8 @@ namespace tracelet {
 
 std::string folded_text(const Profile& profile, const PathStyle& style);
 
+// "stack BEFORE AFTER", with a line for each stack of either profile.
+std::string folded_difference(const Profile& before, const Profile& after, double before_scale,
+                              const PathStyle& style);
+
 }  // namespace tracelet

@@ -49,7 +49,8 @@ Object thread_fields(const CallPaths& paths, uint32_t pid, std::span<const Step>
 Object stack_fields(const Profile& profile, const CallPaths& paths, const NamedStack& stack) {
   const auto [own, waker] = split_at_waker(paths, stack.path);
   Object fields = thread_fields(paths, stack.pid, own);
-  fields.emplace_back("value", stack.values.front());
+  fields.emplace_back("value",
+                      json_amount(stack.values.front(), profile.value_types().front().unit));
   for (size_t type = 1; type < stack.values.size(); ++type) {
     fields.emplace_back(profile.value_types()[type].name, stack.values[type]);
   }
@@ -85,9 +86,10 @@ std::string json_line(const Report& report, const PathStyle& style) {
   if (!report.profile) return json_text(fields) + '\n';
 
   const Quality quality(*report.profile);
-  fields.emplace_back("unit", report.profile->value_types().front().unit);
+  fields.emplace_back("unit", json_unit(report.profile->value_types().front().unit));
   fields.emplace_back("samples", quality.samples);
-  fields.emplace_back("complete", quality.complete());
+  fields.emplace_back("complete", quality.knows_stack_ends ? Value(quality.complete()) : Value());
+  if (!report.lists_stacks) return json_text(fields) + '\n';
   std::string text = json_text(fields);
   text.pop_back();
   return text + ",\"stacks\":" + stacks_text(*report.profile, style) + "}\n";

@@ -71,7 +71,12 @@ std::string table_text(const Table& table, size_t most_rows) {
     if (column.heading.empty()) continue;
     std::vector<std::string> cells{column.heading};
     for (const List& row : rows) cells.push_back(cell_text(column, row[at]));
-    append_column(lines, column, cells);
+    if (at + 1 == table.columns.size() && column.align == Column::Align::left) {
+      // No padding: one long name would add its length to every line.
+      for (size_t line = 0; line < lines.size(); ++line) lines[line] += cells[line];
+    } else {
+      append_column(lines, column, cells);
+    }
   }
   std::string text;
   for (const std::string& line : lines)

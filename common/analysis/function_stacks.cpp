@@ -1,0 +1,129 @@
+#include "analysis/function_stacks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "analysis/name_pattern.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace tracelet {
+namespace {
+
+// Numbers the functions of a profile's frames as they are first needed.
+class FunctionNumbering {
+ public:
+  FunctionNumbering(const Profile& profile, const PathStyle& style,
+                    std::vector<Function>& functions)
+      : profile_(profile),
+        paths_(profile, style),
+        functions_(functions),
+        by_frame_(profile.frame_count()) {}
+
+  FunctionId of(Function function) {
+    // A function is the same one where it is inlined.
+    const char sort = function.is_code() ? 'f' : static_cast<char>(function.kind);
+    const FunctionId id =
+        keys_.intern(fmt::format("{}{}\n{}", sort, function.module, function.name));
+    if (id == functions_.size()) functions_.push_back(std::move(function));
+    return id;
+  }
+
+  const std::vector<FunctionId>& of_frame(FrameId frame) {
+    std::vector<FunctionId>& ids = by_frame_[frame];
+    if (!ids.empty()) return ids;
+    const std::string& path = profile_.string(profile_.module(profile_.frame(frame).module).path);
+    const std::string module = printable(base_name(path));
+    for (const Step step : paths_.steps(frame)) {
+      ids.push_back(of({paths_.name(step.name), module, step.kind}));
+    }
+    return ids;
+  }
+
+  FunctionId of_marker(std::string_view marker) {
+    return of({.name = std::string(marker), .kind = StepKind::marker});
+  }
+
+ private:
+  const Profile& profile_;
+  CallPaths paths_;
+  std::vector<Function>& functions_;
+  Interner<std::string, std::hash<std::string_view>, std::equal_to<>> keys_;
+  std::vector<std::vector<FunctionId>> by_frame_;
+};
+
+struct DistinctStack {
+  StackId stack;
+  StackEnd end;
+  StringId comm;
+};
+
+void append_leaf_first(std::vector<FunctionId>& steps, const DistinctStack& key,
+                       const Profile& profile, FunctionNumbering& numbering) {
+  if (key.end == StackEnd::lost) return steps.push_back(numbering.of_marker(kLostMarker));
+  if (key.stack == 0) steps.push_back(numbering.of_marker("[no stack]"));
+  for (StackId at = key.stack; at != 0; at = profile.caller(at)) {
+    for (const FunctionId id : numbering.of_frame(profile.leaf(at)) | std::views::reverse) {
+      steps.push_back(id);
+    }
+  }
+  if (key.end != StackEnd::root) steps.push_back(numbering.of_marker(kTruncatedMarker));
+  if (key.comm != 0) {
+    steps.push_back(
+        numbering.of({.name = printable(profile.string(key.comm)), .kind = StepKind::comm}));
+  }
+}
+
+Error ambiguous_name_error(const std::string& name, const std::set<std::string>& matches) {
+  constexpr size_t kListed = 5;
+  std::string list;
+  for (const std::string& match : matches | std::views::take(kListed)) {
+    list += (list.empty() ? "" : ", ") + match;
+  }
+  return {fmt::format("'{}' matches {} functions", name, matches.size()),
+          fmt::format("Give one of them in full: {}{}", list,
+                      matches.size() > kListed ? ", ..." : ".")};
+}
+
+}  // namespace
+
+FunctionStacks::FunctionStacks(const Profile& profile, const PathStyle& style)
+    : unit_(profile.value_types().front().unit) {
+  FunctionNumbering numbering(profile, style, functions_);
+  Interner<DistinctStack> distinct;
+  for (SampleId id = 0; id < profile.sample_count(); ++id) {
+    const SampleKey& key = profile.key(id);
+    const uint32_t index = distinct.intern(DistinctStack{key.stack, key.end, key.comm});
+    if (index == size()) {
+      append_leaf_first(steps_, distinct[index], profile, numbering);
+      std::ranges::reverse(std::span(steps_).subspan(starts_.back()));
+      starts_.push_back(steps_.size());
+      weights_.push_back(0);
+    }
+    weights_[index] += profile.weight(id);
+    total_ += profile.weight(id);
+  }
+}
+
+FunctionSet FunctionStacks::named(const std::string& name) const {
+  const NamePattern pattern(name);
+  std::set<std::string> matches;
+  for (const Function& function : functions_) {
+    if (function.is_code() && pattern.matches(function.name)) matches.insert(function.name);
+  }
+  if (matches.empty()) {
+    throw Error(fmt::format("no stack holds a function that matches '{}'", name),
+                "The flat report, without this option, lists the functions.");
+  }
+  if (matches.size() > 1 && !matches.contains(name)) throw ambiguous_name_error(name, matches);
+  const std::string& chosen = matches.size() == 1 ? *matches.begin() : name;
+  FunctionSet set;
+  for (const Function& function : functions_)
+    set.push_back(function.is_code() && function.name == chosen);
+  return set;
+}
+
+}  // namespace tracelet

@@ -1,0 +1,32 @@
+// Adds profiles of the same kind together.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "model/profile.h"
+
+namespace tracelet {
+
+// Durations add up, and timelines are laid end to end.
+class Merger {
+ public:
+  explicit Merger(Profile first);
+
+  // `name` is what a refusal calls the part.
+  void add(Profile part, const std::string& name);
+  Profile sum() &&;
+
+ private:
+  void add_samples(const Profile& part, uint32_t first_slice);
+  void add_info(const ProfileInfo& part);
+  void note(const std::string& sentence);
+
+  Profile sum_;
+  uint64_t weight_;
+};
+
+// Gives two profiles' weights one unit, or refuses if they measure different things.
+void match_weights(Profile& first, Profile& second, const std::string& second_name);
+
+}  // namespace tracelet

@@ -1,0 +1,121 @@
+#include "record/folded_reader.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "base/text.h"
+#include "model/call_path.h"
+#include "record/limits.h"
+
+namespace tracelet {
+namespace {
+
+// A file that opens with this many malformed lines is something else, however long it is.
+constexpr uint64_t kMalformedOpeningLines = 1000;
+
+struct Amount {
+  uint64_t whole = 0;
+  uint64_t millionths = 0;
+};
+
+// A number too large to hold comes back as the largest, for the total's limit to refuse.
+std::optional<Amount> parse_amount(std::string_view text) {
+  if (const auto whole = parse_integer<uint64_t>(text)) return Amount{*whole};
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end() || !std::isfinite(number) || number < 0) return {};
+  if (number >= 0x1p63) return Amount{UINT64_MAX};
+  const double whole = std::floor(number);
+  return Amount{static_cast<uint64_t>(whole),
+                static_cast<uint64_t>(std::llround((number - whole) * kFractionalScale))};
+}
+
+class FoldedReader {
+ public:
+  explicit FoldedReader(Lines& lines) : lines_(lines) { profile_.info.knows_stack_ends = false; }
+
+  Profile read() && {
+    while (const auto line = lines_.next()) {
+      if (line->empty() || read_line(trimmed(*line))) continue;
+      lines_.skip();
+      if (profile_.sample_count() == 0 && lines_.skipped_count() >= kMalformedOpeningLines) break;
+    }
+    if (profile_.sample_count() == 0) throw lines_.no_stacks_error();
+    if (lines_.skipped_count() > 0) {
+      profile_.info.notes.push_back(lines_.skipped_note("`frame;frame VALUE`"));
+    }
+    return std::move(profile_);
+  }
+
+ private:
+  // A frame of the previous line: where its text ends, and the stack up to it.
+  struct Prefix {
+    size_t end;
+    StackId stack;
+  };
+
+  bool read_line(std::string_view line) {
+    const size_t gap = line.find_last_of(" \t");
+    if (gap == std::string_view::npos || line.starts_with("# ")) return false;
+    const std::optional<Amount> amount = parse_amount(line.substr(gap + 1));
+    if (!amount) return false;
+    const std::string_view frames = trimmed(line.substr(0, gap));
+    const SampleKey key = frames == kLostMarker ? SampleKey{.end = StackEnd::lost}
+                                                : SampleKey{.stack = stack_of(frames)};
+    const uint64_t weight = weight_of(*amount);
+    profile_.add(key, amount->whole + (amount->millionths > 0 ? 1 : 0), {&weight, 1});
+    return true;
+  }
+
+  uint64_t weight_of(const Amount& amount) {
+    if (amount.millionths > 0 && scale_ == 1) {
+      scale_ = kFractionalScale;
+      profile_.rescale_weight(kFractionalUnit, scale_);
+    }
+    const uint64_t limit = INT64_MAX / scale_;
+    total_ += std::min(amount.whole, limit + 1) + (amount.millionths > 0 ? 1 : 0);
+    if (total_ > limit) throw too_heavy_error(lines_.place());
+    return amount.whole * scale_ + amount.millionths;
+  }
+
+  // Folded text is usually sorted, so most of a line repeats the one before and needs no look-up.
+  StackId stack_of(std::string_view frames) {
+    const auto shared =
+        static_cast<size_t>(std::ranges::mismatch(frames, previous_).in1 - frames.begin());
+    while (!prefixes_.empty() && prefixes_.back().end >= shared) prefixes_.pop_back();
+    previous_ = frames;
+    StackId stack = prefixes_.empty() ? 0 : prefixes_.back().stack;
+    for (size_t start = prefixes_.empty() ? 0 : prefixes_.back().end + 1; start < frames.size();) {
+      const size_t end = std::min(frames.find(';', start), frames.size());
+      if (end > start) {
+        if (prefixes_.size() == kMaxStackDepth) throw too_deep_error(lines_.place());
+        stack = profile_.push(stack, frame_named(frames.substr(start, end - start)));
+        prefixes_.push_back({end, stack});
+      }
+      start = end + 1;
+    }
+    return stack;
+  }
+
+  // Every string but the empty one is a frame's name, so the two are numbered in step.
+  FrameId frame_named(std::string_view name) {
+    const StringId function = profile_.intern_string(name);
+    if (function <= profile_.frame_count()) return function - 1;
+    const FrameKind kind = name.ends_with(kKernelSuffix) ? FrameKind::kernel : FrameKind::name;
+    return profile_.intern_frame({.kind = kind, .label = {.function = function}});
+  }
+
+  Lines& lines_;
+  Profile profile_{{{.name = "samples", .unit = "samples"}}};
+  uint64_t scale_ = 1;
+  uint64_t total_ = 0;
+  std::string previous_;
+  std::vector<Prefix> prefixes_;
+};
+
+}  // namespace
+
+Profile read_folded(Lines& lines) { return FoldedReader(lines).read(); }
+
+}  // namespace tracelet

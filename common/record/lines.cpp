@@ -1,0 +1,116 @@
+#include "record/lines.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/units.h"
+#include "record/limits.h"
+
+namespace tracelet {
+namespace {
+
+constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
+constexpr size_t kSkippedLinesListed = 10;
+
+}  // namespace
+
+Lines::Lines(Input& input) : input_(input) {
+  if (input.buffer().starts_with("\xff\xfe") || input.buffer().starts_with("\xfe\xff")) {
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if (reinterpret_cast<intptr_t>(converter) == -1) {
+      throw errno_error("cannot decode the UTF-16 of " + name(), "Save it as UTF-8.");
+    }
+    from_utf16_.reset(converter);
+  }
+  decode();
+  if (text_.find('\n') == std::string::npos && text_.find('\r') != std::string::npos) {
+    line_end_ = '\r';
+  }
+}
+
+void Lines::decode() {
+  std::string& bytes = input_.buffer();
+  if (!from_utf16_) {
+    text_ += bytes;
+    bytes.clear();
+    return;
+  }
+  const size_t kept = text_.size();
+  size_t bytes_left = bytes.size();
+  size_t room = 2 * bytes_left;
+  text_.resize(kept + room);
+  char* from = bytes.data();
+  char* to = &text_[kept];
+  // EINVAL is a character that the block's end has cut: the next block completes it.
+  if (iconv(from_utf16_.get(), &from, &bytes_left, &to, &room) == SIZE_MAX && errno != EINVAL) {
+    throw Error(name() + " is not valid UTF-16", "Save it as UTF-8.");
+  }
+  text_.resize(text_.size() - room);
+  bytes.erase(0, bytes.size() - bytes_left);
+}
+
+bool Lines::fill() {
+  text_.erase(0, start_);
+  start_ = 0;
+  if (text_.size() > kMaxLineBytes) {
+    throw Error(fmt::format("{}, line {}: longer than the limit of {}", name(), number_ + 1,
+                            format_bytes(kMaxLineBytes)),
+                "Check that it is folded or `perf script` text.");
+  }
+  if (input_.read_more()) {
+    decode();
+    return true;
+  }
+  if (input_.buffer().empty()) return false;
+  throw Error(name() + " is truncated: it ends within a UTF-16 character", "Copy it again.");
+}
+
+std::optional<std::string_view> Lines::next() {
+  size_t end = text_.find(line_end_, start_);
+  while (end == std::string::npos) {
+    const size_t searched = text_.size() - start_;
+    if (fill()) {
+      end = text_.find(line_end_, searched);
+    } else if (text_.empty()) {
+      return std::nullopt;
+    } else {
+      end = text_.size();
+    }
+  }
+  std::string_view line = std::string_view(text_).substr(start_, end - start_);
+  start_ = std::min(end + 1, text_.size());
+  ++number_;
+  // On any line, because `cat` leaves each file's mark in the middle.
+  if (line.starts_with(kUtf8Mark)) line.remove_prefix(kUtf8Mark.size());
+  return line.substr(0, line.find_last_not_of(" \t\r") + 1);
+}
+
+std::string Lines::place() const { return fmt::format("{}, line {}", name(), number_); }
+
+void Lines::skip() {
+  if (++skipped_count_ <= kSkippedLinesListed) first_skipped_.push_back(number_);
+}
+
+std::string Lines::skipped_note(std::string_view expected) const {
+  std::string numbers;
+  for (const uint64_t number : first_skipped_) {
+    numbers += fmt::format("{}{}", numbers.empty() ? "" : ", ", number);
+  }
+  if (skipped_count_ > first_skipped_.size()) numbers += " and more";
+  const char* const noun = skipped_count_ == 1 ? "line" : "lines";
+  return fmt::format("Skipped {} malformed {} of {} (not {}): {} {}.", format_count(skipped_count_),
+                     noun, name(), expected, noun, numbers);
+}
+
+Error Lines::no_stacks_error() const {
+  if (first_skipped_.empty()) {
+    return {name() + " is empty: it holds no stacks",
+            "Check that the command which wrote it succeeded and took samples."};
+  }
+  return {fmt::format("{} holds no stacks: line {} is malformed", name(), first_skipped_.front()),
+          "Give a pprof file, folded text (`main;work 12`) or the output of `perf script`."};
+}
+
+}  // namespace tracelet

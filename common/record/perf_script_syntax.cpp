@@ -1,0 +1,143 @@
+#include "record/perf_script_syntax.h"
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace tracelet {
+namespace {
+
+using Words = std::span<const std::string_view>;
+
+// "198792.736893:"
+std::optional<uint64_t> perf_time_ns(std::string_view word) {
+  const size_t point = word.find('.');
+  if (!word.ends_with(':') || point == std::string_view::npos) return {};
+  const std::string_view digits = word.substr(point + 1, word.size() - point - 2);
+  const auto seconds = parse_integer<uint32_t>(word.substr(0, point));
+  auto fraction_ns = parse_integer<uint64_t>(digits);
+  if (!seconds || !fraction_ns || digits.size() < 3 || digits.size() > 9) return {};
+  for (size_t place = digits.size(); place < 9; ++place) *fraction_ns *= 10;
+  return *seconds * kSecondNs + *fraction_ns;
+}
+
+bool is_perf_cpu(std::string_view word) {
+  return word.starts_with('[') && word.ends_with(']') &&
+         parse_integer<int>(word.substr(1, word.size() - 2));
+}
+
+// "TID" or "PID/TID". perf prints -1 for a task that had gone.
+bool parse_perf_task(std::string_view word, PerfHeader& header) {
+  const auto pid = parse_integer<int32_t>(word.substr(0, word.find('/')));
+  const auto tid = parse_integer<int32_t>(word.substr(word.find('/') + 1));
+  if (!pid || !tid) return false;
+  header.pid = std::max(*pid, 0);
+  header.tid = std::max(*tid, 0);
+  return true;
+}
+
+// A comm may hold spaces and numbers, so the fields before the time are taken from the right.
+void parse_perf_origin(Words words, PerfHeader& header) {
+  if (!words.empty() && is_perf_cpu(words.back())) words = words.first(words.size() - 1);
+  if (!words.empty() && parse_perf_task(words.back(), header)) {
+    words = words.first(words.size() - 1);
+  }
+  if (!words.empty()) header.comm = {words.front().begin(), words.back().end()};
+}
+
+// Without a time between them, a number is a period only if a task or a CPU comes before it.
+bool ends_with_perf_period(Words words) {
+  PerfHeader unused;
+  if (words.size() < 3 || !parse_integer<uint64_t>(words.back())) return false;
+  const std::string_view before = words[words.size() - 2];
+  return is_perf_cpu(before) || parse_perf_task(before, unused);
+}
+
+// The '(' that opens the module. A symbol has brackets of its own, and so has "(deleted)".
+size_t perf_module_start(std::string_view text) {
+  if (!text.ends_with(')')) return std::string_view::npos;
+  int depth = 0;
+  for (size_t at = text.size(); at-- > 0;) {
+    if (text[at] == ')') ++depth;
+    if (text[at] != '(' || --depth > 0) continue;
+    return at == 0 || text[at - 1] == ' ' ? at : std::string_view::npos;
+  }
+  return std::string_view::npos;
+}
+
+}  // namespace
+
+PerfHeader parse_perf_header(std::string_view line) {
+  const std::vector<std::string_view> words = split(line, ' ');
+  const auto is_event = [](std::string_view word) { return word.ends_with(':'); };
+  PerfHeader header;
+  auto origin_end =
+      std::ranges::find_if(words, [](auto word) { return perf_time_ns(word).has_value(); });
+  auto next = origin_end;
+  if (origin_end != words.end()) {
+    header.time_ns = perf_time_ns(*next++);
+    if (next != words.end()) header.period = parse_integer<uint64_t>(*next);
+    if (header.period) ++next;
+  } else {
+    next = origin_end = std::ranges::find_if(words, is_event);
+    if (ends_with_perf_period({words.begin(), origin_end})) {
+      header.period = parse_integer<uint64_t>(*--origin_end);
+    }
+  }
+  parse_perf_origin({words.begin(), origin_end}, header);
+  if (next != words.end() && is_event(*next)) {
+    header.event = next->substr(0, next->size() - 1);
+    ++next;
+  }
+  if (next != words.end()) header.rest = {next->begin(), line.end()};
+  return header;
+}
+
+std::optional<PerfFrame> parse_perf_frame(std::string_view line) {
+  line = trimmed(line);
+  const size_t gap = std::min(line.find(' '), line.size());
+  const auto address = parse_integer<uint64_t>(line.substr(0, gap), 16);
+  if (!address) return {};
+  PerfFrame frame{.address = *address, .symbol = trimmed(line.substr(gap))};
+  if (const size_t start = perf_module_start(frame.symbol); start != std::string_view::npos) {
+    frame.module = frame.symbol.substr(start + 1, frame.symbol.size() - start - 2);
+    frame.symbol = trimmed(frame.symbol.substr(0, start));
+  }
+  const size_t plus = frame.symbol.rfind('+');
+  if (plus != std::string_view::npos && frame.symbol.substr(plus).starts_with("+0x")) {
+    frame.symbol = frame.symbol.substr(0, plus);
+  }
+  return frame;
+}
+
+std::optional<PerfSourceLine> parse_perf_source_line(std::string_view line) {
+  if (!line.starts_with("  ") || line[2] == ' ') return {};
+  line.remove_prefix(2);
+  if (line.ends_with(" (inlined)")) line = line.substr(0, line.rfind(' '));
+  // "libc.so.6[29d8f]" and "??:0" stand where perf knows no line.
+  if (line.ends_with(']') || line.starts_with("??")) return PerfSourceLine{};
+  const size_t colon = line.rfind(':');
+  if (colon == std::string_view::npos) return {};
+  const auto number = parse_integer<uint32_t>(line.substr(colon + 1));
+  if (!number) return {};
+  return PerfSourceLine{line.substr(0, colon), *number};
+}
+
+bool looks_like_perf_script(std::string_view head) {
+  constexpr size_t kLinesJudged = 100;
+  size_t judged = 0;
+  for (const std::string_view line : split(head, '\n')) {
+    if (line.starts_with('#')) continue;
+    if (++judged > kLinesJudged) break;
+    // A folded line has semicolons, or is a name and a number.
+    if (line.find(';') != std::string_view::npos) continue;
+    if (parse_perf_header(trimmed(line)).time_ns) return true;
+    if (line.starts_with("\t ") && parse_perf_frame(line)) return true;
+  }
+  return false;
+}
+
+}  // namespace tracelet

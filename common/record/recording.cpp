@@ -1,0 +1,39 @@
+#include "record/recording.h"
+
+#include "analysis/merge.h"
+#include "record/folded_reader.h"
+#include "record/perf_script_reader.h"
+#include "record/perf_script_syntax.h"
+#include "record/pprof_message.h"
+#include "record/pprof_reader.h"
+
+namespace tracelet {
+
+Profile read_recording(const std::string& path, const std::string& event, Progress& progress) {
+  Input input(path, progress);
+  if (input.buffer().starts_with("PERFILE2")) {
+    throw Error(input.name() + " is a perf.data file",
+                "Have perf print it: perf script -i FILE | stackview");
+  }
+  if (pprof::looks_like_pprof(input.buffer())) return read_pprof(input, event);
+  Lines lines(input);
+  // A hostile name may hold one NUL; other formats have runs of them.
+  if (lines.head().find(std::string_view("\0\0", 2)) != std::string_view::npos) {
+    throw Error(input.name() + " is binary data, but not pprof",
+                "Give a pprof file, folded text or the output of `perf script`, plain or gzipped.");
+  }
+  return looks_like_perf_script(lines.head()) ? read_perf_script(lines, event) : read_folded(lines);
+}
+
+Profile read_recordings(std::span<const std::string> paths, const std::string& event,
+                        Progress& progress) {
+  Profile first = read_recording(paths.front(), event, progress);
+  if (paths.size() == 1) return first;
+  Merger merger(std::move(first));
+  for (const std::string& path : paths.subspan(1)) {
+    merger.add(read_recording(path, event, progress), path);
+  }
+  return std::move(merger).sum();
+}
+
+}  // namespace tracelet
