@@ -33,8 +33,8 @@ class BranchGatherer {
 
   std::vector<Branch> sorted() && {
     std::ranges::sort(branches_, [this](const Branch& left, const Branch& right) {
-      const Function& first = stacks_.functions()[left.function];
-      const Function& second = stacks_.functions()[right.function];
+      const StackFunction& first = stacks_.functions()[left.function];
+      const StackFunction& second = stacks_.functions()[right.function];
       return std::tie(right.total, first.name, first.module) <
              std::tie(left.total, second.name, second.module);
     });

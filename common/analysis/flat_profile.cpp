@@ -13,7 +13,7 @@ namespace {
 constexpr uint32_t kNoRow = UINT32_MAX;
 
 // A thread's name and "[truncated]" only lead to code; "[lost]" and "[no stack]" stand in for it.
-bool has_flat_row(const Function& function) {
+bool has_flat_row(const StackFunction& function) {
   return function.kind != StepKind::comm && function.name != kTruncatedMarker;
 }
 
@@ -33,11 +33,12 @@ void weigh_rows(const FunctionStacks& stacks, const std::vector<uint32_t>& row_o
 }
 
 // Functions whose rows have the same name share the first one's.
-std::vector<FlatRow> merged_rows(const FunctionStacks& stacks, FlatRow (*row_of)(const Function&)) {
+std::vector<FlatRow> merged_rows(const FunctionStacks& stacks,
+                                 FlatRow (*row_of)(const StackFunction&)) {
   std::vector<FlatRow> rows;
   std::vector<uint32_t> row_of_function;
   Interner<std::string, std::hash<std::string_view>, std::equal_to<>> names;
-  for (const Function& function : stacks.functions()) {
+  for (const StackFunction& function : stacks.functions()) {
     FlatRow row = row_of(function);
     row_of_function.push_back(has_flat_row(function) ? names.intern(row.name) : kNoRow);
     if (names.size() > rows.size()) rows.push_back(std::move(row));
@@ -46,11 +47,11 @@ std::vector<FlatRow> merged_rows(const FunctionStacks& stacks, FlatRow (*row_of)
   return rows;
 }
 
-FlatRow function_row(const Function& function) {
+FlatRow function_row(const StackFunction& function) {
   return {function.name, function.module, function.kind};
 }
 
-FlatRow module_row(const Function& function) {
+FlatRow module_row(const StackFunction& function) {
   if (!function.is_code()) return {function.name};
   return {function.module.empty() ? "[unknown]" : function.module};
 }
@@ -105,7 +106,7 @@ std::vector<FlatRow> rows_by_label(const Profile& profile, Grouping grouping) {
 std::vector<FlatRow> flat_profile(const FunctionStacks& stacks) {
   std::vector<FlatRow> rows;
   std::vector<uint32_t> row_of_function;
-  for (const Function& function : stacks.functions()) {
+  for (const StackFunction& function : stacks.functions()) {
     const auto id = static_cast<FunctionId>(row_of_function.size());
     row_of_function.push_back(has_flat_row(function) ? rows.size() : kNoRow);
     if (has_flat_row(function)) rows.push_back({function.name, function.module, function.kind, id});

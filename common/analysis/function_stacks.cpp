@@ -17,13 +17,13 @@ namespace {
 class FunctionNumbering {
  public:
   FunctionNumbering(const Profile& profile, const PathStyle& style,
-                    std::vector<Function>& functions)
+                    std::vector<StackFunction>& functions)
       : profile_(profile),
         paths_(profile, style),
         functions_(functions),
         by_frame_(profile.frame_count()) {}
 
-  FunctionId of(Function function) {
+  FunctionId of(StackFunction function) {
     // A function is the same one where it is inlined.
     const char sort = function.is_code() ? 'f' : static_cast<char>(function.kind);
     const FunctionId id =
@@ -50,7 +50,7 @@ class FunctionNumbering {
  private:
   const Profile& profile_;
   CallPaths paths_;
-  std::vector<Function>& functions_;
+  std::vector<StackFunction>& functions_;
   Interner<std::string, std::hash<std::string_view>, std::equal_to<>> keys_;
   std::vector<std::vector<FunctionId>> by_frame_;
 };
@@ -111,7 +111,7 @@ FunctionStacks::FunctionStacks(const Profile& profile, const PathStyle& style)
 FunctionSet FunctionStacks::named(const std::string& name) const {
   const NamePattern pattern(name);
   std::set<std::string> matches;
-  for (const Function& function : functions_) {
+  for (const StackFunction& function : functions_) {
     if (function.is_code() && pattern.matches(function.name)) matches.insert(function.name);
   }
   if (matches.empty()) {
@@ -121,7 +121,7 @@ FunctionSet FunctionStacks::named(const std::string& name) const {
   if (matches.size() > 1 && !matches.contains(name)) throw ambiguous_name_error(name, matches);
   const std::string& chosen = matches.size() == 1 ? *matches.begin() : name;
   FunctionSet set;
-  for (const Function& function : functions_)
+  for (const StackFunction& function : functions_)
     set.push_back(function.is_code() && function.name == chosen);
   return set;
 }

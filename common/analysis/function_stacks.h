@@ -14,7 +14,7 @@ namespace tracelet {
 using FunctionId = uint32_t;
 
 // A function of one module, or a thread's name or a marker at a stack's root. Both are printable.
-struct Function {
+struct StackFunction {
   std::string name;
   std::string module;  // the file's base name; empty if unknown
   StepKind kind = StepKind::name;
@@ -30,7 +30,7 @@ class FunctionStacks {
  public:
   explicit FunctionStacks(const Profile& profile, const PathStyle& style = {});
 
-  const std::vector<Function>& functions() const { return functions_; }
+  const std::vector<StackFunction>& functions() const { return functions_; }
   // The functions with this name; failing that, those of the one name that matches it as a pattern.
   // Refuses a name that matches none or several.
   FunctionSet named(const std::string& name) const;
@@ -45,7 +45,7 @@ class FunctionStacks {
   const std::string& unit() const { return unit_; }
 
  private:
-  std::vector<Function> functions_;
+  std::vector<StackFunction> functions_;
   std::vector<FunctionId> steps_;
   std::vector<size_t> starts_{0};
   std::vector<uint64_t> weights_;

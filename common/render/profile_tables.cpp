@@ -33,7 +33,7 @@ void add_function_columns(Table& table) {
   hide_if_blank(table, table.columns.size() - 2);
 }
 
-void add_function_cells(List& row, const Function& function, const std::string& guides = "") {
+void add_function_cells(List& row, const StackFunction& function, const std::string& guides = "") {
   row.insert(row.end(), {function.name, function.kind == StepKind::kernel, function.module,
                          guides + marked_name(function.name, function.kind)});
 }

@@ -7,6 +7,7 @@ const SCALES = new Map([
   ['bytes', [['GiB', 2 ** 30], ['MiB', 2 ** 20], ['KiB', 2 ** 10], ['B', 1]]],
 ]);
 const COUNT_FORMAT = new Intl.NumberFormat('en-US', {maximumFractionDigits: 0});
+const FRACTION_FORMAT = new Intl.NumberFormat('en-US', {maximumFractionDigits: 6});
 
 /** @param {number} count */
 function formatCount(count) {
@@ -29,6 +30,7 @@ function formatShare(part, whole) {
  * @param {string} unit
  */
 function formatValue(value, unit) {
+  if (unit === 'microsamples') return `${FRACTION_FORMAT.format(value / 1e6)} samples`;
   const scales = SCALES.get(unit);
   if (!scales) {
     const singular = Math.round(value) === 1 && (unit === 'samples' || unit === 'events');
