@@ -48,8 +48,9 @@ std::vector<std::string> list_folder(const std::string& path) {
   return names;
 }
 
-Fd open_in_root(const Fd& root, const std::string& path) {
-  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+Fd open_in_root(const Fd& root, const std::string& path, unsigned flags) {
+  open_how how{.flags = O_PATH | O_CLOEXEC | flags,
+               .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
   return reopen_regular(
       Fd(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how))));
 }

@@ -22,7 +22,8 @@ std::vector<std::string> list_folder(const std::string& path);
 
 // Opens a regular file for reading as a process with this root would find it: neither ".." nor a
 // symbolic link leads outside. A FIFO or device is refused without being opened.
-Fd open_in_root(const Fd& root, const std::string& path);
+// With O_NOFOLLOW in `flags`, so is a symbolic link in the file's place.
+Fd open_in_root(const Fd& root, const std::string& path, unsigned flags = 0);
 
 // Turns an O_PATH descriptor of a regular file into a readable one; refuses any other kind of file.
 Fd reopen_regular(const Fd& located);

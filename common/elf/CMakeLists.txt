@@ -1,2 +1,3 @@
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
-target_link_libraries(tracelet_elf PUBLIC PkgConfig::libdw)
+pkg_check_modules(decompressors REQUIRED IMPORTED_TARGET GLOBAL libdeflate liblzma libzstd)
+target_link_libraries(tracelet_elf PUBLIC PkgConfig::libdw PkgConfig::decompressors)

@@ -83,14 +83,23 @@ bool ElfFile::read_headers() {
   read_segments();
   read_sections();
   read_build_id();
+  lacks_code_ = std::ranges::any_of(sections_, [](const Section& section) {
+    return section.name == ".text" && section.type == SHT_NOBITS;
+  });
+  if (lacks_code_) restore_original_offsets();
   return !segments_.empty() || !sections_.empty();
 }
 
 void ElfFile::read_segments() {
   GElf_Phdr header;
   for (int index = 0; index < header_.e_phnum && gelf_getphdr(handle(), index, &header); ++index) {
-    segments_.push_back(
-        {header.p_type, header.p_flags, {header.p_offset}, {header.p_vaddr}, header.p_filesz});
+    segments_.push_back({header.p_type,
+                         header.p_flags,
+                         {header.p_offset},
+                         {header.p_vaddr},
+                         header.p_filesz,
+                         header.p_memsz,
+                         header.p_align});
   }
 }
 
@@ -123,6 +132,19 @@ void ElfFile::read_build_id() {
   }
 }
 
+// objcopy empties a debug file's segments. Linkers put each segment at the first offset after the
+// one before that is congruent to its address, so the original offsets follow from the rest.
+void ElfFile::restore_original_offsets() {
+  FileOffset end;
+  for (Segment& segment : segments_) {
+    if (segment.type != PT_LOAD) continue;
+    const uint64_t alignment_bytes = std::max<uint64_t>(segment.alignment_bytes, 1);
+    segment.offset = end + (segment.address.value - end.value) % alignment_bytes;
+    segment.size_bytes = segment.memory_bytes;
+    end = segment.offset + segment.size_bytes;
+  }
+}
+
 std::optional<ElfAddress> ElfFile::address_of(FileOffset offset) const {
   for (const Segment& segment : segments_) {
     if (segment.type == PT_LOAD && offset - segment.offset < segment.size_bytes)
@@ -148,12 +170,17 @@ std::string ElfFile::bytes(FileOffset offset, uint64_t size_bytes) const {
   if (offset.value >= size_bytes_) return {};
   size_bytes = std::min(size_bytes, size_bytes_ - offset.value);
   if (size_bytes > kMaxTableBytes) return {};
-  if (!file_) return image_.substr(offset.value, size_bytes);
   std::string found(size_bytes, '\0');
-  const ssize_t size = TEMP_FAILURE_RETRY(
-      pread(file_.get(), found.data(), found.size(), static_cast<off_t>(offset.value)));
-  found.resize(std::max<ssize_t>(size, 0));
+  if (!read(offset, found)) found.clear();
   return found;
+}
+
+bool ElfFile::read(FileOffset offset, std::span<char> buffer) const {
+  if (offset.value > size_bytes_) return false;
+  if (!file_) return image_.copy(buffer.data(), buffer.size(), offset.value) == buffer.size();
+  const auto position = static_cast<off_t>(offset.value);
+  return TEMP_FAILURE_RETRY(pread(file_.get(), buffer.data(), buffer.size(), position)) ==
+         std::ssize(buffer);
 }
 
 std::string ElfFile::bytes(const Section& section) const {
@@ -161,6 +188,7 @@ std::string ElfFile::bytes(const Section& section) const {
 }
 
 std::string ElfFile::bytes(ElfAddress address, uint64_t size_bytes) const {
+  if (lacks_code_) return {};
   for (const Segment& segment : segments_) {
     const uint64_t skipped = address - segment.address;
     if (segment.type == PT_LOAD && skipped < segment.size_bytes)

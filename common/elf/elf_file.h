@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,8 @@ struct Segment {
   FileOffset offset;
   ElfAddress address;
   uint64_t size_bytes = 0;  // in the file
+  uint64_t memory_bytes = 0;
+  uint64_t alignment_bytes = 0;
 };
 
 struct Section {
@@ -51,10 +54,13 @@ class ElfFile {
   uint16_t machine() const { return header_.e_machine; }
   ElfAddress entry() const { return {header_.e_entry}; }
   uint64_t size_bytes() const { return size_bytes_; }
+  // True for a separate debug file, which keeps the original's headers but not its code.
+  bool lacks_code() const { return lacks_code_; }
   // Empty for a file in memory.
   const Fd& descriptor() const { return file_; }
 
-  // Through the loadable segments; nothing for a place outside them.
+  // Through the loadable segments; nothing for a place outside them. In a debug file, these are
+  // offsets in the original.
   std::optional<ElfAddress> address_of(FileOffset offset) const;
   std::optional<FileOffset> offset_of(ElfAddress address) const;
 
@@ -68,6 +74,8 @@ class ElfFile {
   std::string bytes(const Section& section) const;
   // From this address to the end of its segment at most.
   std::string bytes(ElfAddress address, uint64_t size_bytes) const;
+  // False unless it fills the buffer.
+  [[nodiscard]] bool read(FileOffset offset, std::span<char> buffer) const;
   // Up to the next NUL.
   std::string text(FileOffset offset) const;
 
@@ -84,6 +92,7 @@ class ElfFile {
   void read_segments();
   void read_sections();
   void read_build_id();
+  void restore_original_offsets();
 
   Fd file_;
   std::string image_;
@@ -93,6 +102,7 @@ class ElfFile {
   std::vector<Segment> segments_;
   std::vector<Section> sections_;
   std::string build_id_;
+  bool lacks_code_ = false;
 };
 
 // As a build ID is spelled.

@@ -11,10 +11,11 @@ constexpr uint64_t kSymbolsPerRead = 4096;
 // How far find() looks back for aliases, and for a function that encloses others.
 constexpr int kMaxCandidates = 32;
 
-// Lower is better: getppid before __getppid, free before cfree, open before open64.
+// Lower is better: getppid before __getppid, free before cfree, open before open64. The vDSO's
+// long names are the exception: they tell its functions from libc's, which call them.
 auto obscurity(const Symbol& symbol) {
-  return std::tuple(symbol.name.find_first_not_of('_'), symbol.is_local, symbol.name.size(),
-                    std::string_view(symbol.name));
+  return std::tuple(!symbol.name.starts_with("__vdso_"), symbol.name.find_first_not_of('_'),
+                    symbol.is_local, symbol.name.size(), std::string_view(symbol.name));
 }
 
 }  // namespace
@@ -27,7 +28,7 @@ Elf64_Sym read_symbol(ByteReader& reader, bool is_64_bit) {
 }
 
 SymbolTable::SymbolTable(std::shared_ptr<const ElfFile> file, uint32_t type)
-    : file_(std::move(file)) {
+    : file_(std::move(file)), type_(type) {
   const std::vector<Section>& sections = file_->sections();
   const auto table = std::ranges::find(sections, type, &Section::type);
   if (table == sections.end() || table->link >= sections.size()) return;

@@ -26,6 +26,7 @@ class SymbolTable {
   // `type` is SHT_SYMTAB or SHT_DYNSYM. The table is empty if the file has no such section.
   SymbolTable(std::shared_ptr<const ElfFile> file, uint32_t type);
 
+  uint32_t type() const { return type_; }
   bool empty() const { return entries_.empty(); }
   // Among aliases, the name that a programmer would know.
   std::optional<Symbol> find(ElfAddress address) const;
@@ -47,6 +48,7 @@ class SymbolTable {
   static Symbol symbol(const Entry& entry, std::string_view name);
 
   std::shared_ptr<const ElfFile> file_;
+  uint32_t type_;
   Section names_;
   std::vector<Entry> entries_;
 };

@@ -1,1 +1,1 @@
-target_link_libraries(tracelet_symbols PRIVATE iberty)
+target_link_libraries(tracelet_symbols PRIVATE iberty ${CMAKE_DL_LIBS})

@@ -20,6 +20,7 @@ using SourceId = uint32_t;
 // later profiles until it is removed.
 class Symbolizer {
  public:
+  // Throws if debuginfod is asked for and cannot be used.
   explicit Symbolizer(NameOptions options);
   ~Symbolizer();
   Symbolizer(const Symbolizer&) = delete;
@@ -38,6 +39,10 @@ class Symbolizer {
   // Names every unnamed native and JIT frame whose module has a source, and adds to the profile's
   // notes. Call it after the samples are added: what is worth a note depends on their weights.
   void name_frames(Profile& profile);
+
+  // For a profile read from a file: names its native frames afresh from the files on this machine
+  // that have their modules' build IDs. A frame keeps its recorded name where there is no better.
+  void name_recorded_frames(Profile& profile);
 
  private:
   struct Sources;

@@ -1,0 +1,137 @@
+#include "elf/go_table.h"
+
+#include <algorithm>
+
+#include "elf/byte_reader.h"
+
+namespace tracelet {
+namespace {
+
+constexpr uint32_t kGo116Magic = 0xfffffffa;
+constexpr uint32_t kGo118Magic = 0xfffffff0;
+constexpr uint32_t kGo120Magic = 0xfffffff1;
+constexpr uint64_t kGoHeaderBytes = 72;
+constexpr uint64_t kMaxGoFunctions = 4 << 20;
+constexpr uint64_t kMaxValueTableBytes = 64 << 10;
+constexpr int kMaxHeaderCandidates = 16;
+
+// The 32-bit fields of a function's record that follow its address.
+enum GoField : uint8_t { kNameField = 0, kFileTableField = 4, kLineTableField = 5, kUnitField = 7 };
+
+bool is_go_magic(uint32_t magic) {
+  return magic == kGo116Magic || magic == kGo118Magic || magic == kGo120Magic;
+}
+
+// In a position-independent program an external linker merges the table into .data.rel.ro.
+std::vector<FileOffset> header_candidates(const ElfFile& file) {
+  for (const char* name : {".gopclntab", ".data.rel.ro.gopclntab"}) {
+    if (const Section* table = file.section(name)) return {table->offset};
+  }
+  const Section* merged = file.section(".data.rel.ro");
+  if (merged == nullptr || file.section(".go.buildinfo") == nullptr) return {};
+  std::vector<FileOffset> candidates;
+  const std::string data = file.bytes(*merged);
+  for (ByteReader reader(data); !reader.at_end() && candidates.size() < kMaxHeaderCandidates;) {
+    const FileOffset here = merged->offset + reader.position();
+    const auto start = reader.read<uint64_t>();
+    const bool has_word_size = start >> 56 == (file.is_64_bit() ? 8 : 4);
+    if (is_go_magic(static_cast<uint32_t>(start)) && has_word_size) candidates.push_back(here);
+  }
+  return candidates;
+}
+
+}  // namespace
+
+GoTable::GoTable(std::shared_ptr<const ElfFile> file) : file_(std::move(file)) {
+  for (const FileOffset header : header_candidates(*file_)) {
+    if (read_header(header)) return;
+    entries_.clear();
+  }
+}
+
+bool GoTable::read_header(FileOffset header) {
+  const std::string bytes = file_->bytes(header, kGoHeaderBytes);
+  ByteReader reader(bytes);
+  const auto magic = reader.read<uint32_t>();
+  reader.take(2);
+  instruction_bytes_ = reader.read<uint8_t>();
+  const bool is_wide = reader.read<uint8_t>() == 8;
+  const uint64_t count = reader.word(is_wide);
+  reader.word(is_wide);  // the number of files
+  // From Go 1.18, addresses are 32-bit distances from the start of Go's code.
+  const bool is_relative = magic != kGo116Magic;
+  ElfAddress base{is_relative ? reader.word(is_wide) : 0};
+  const Section* text = file_->section(".text");
+  if (is_relative && base.value == 0 && text != nullptr) base = text->address;
+  for (FileOffset* part : {&function_names_, &unit_files_, &file_names_, &value_tables_})
+    *part = header + reader.word(is_wide);
+  const FileOffset functions = header + reader.word(is_wide);
+  if (!reader.ok() || !is_go_magic(magic) || count > kMaxGoFunctions) return false;
+
+  const bool has_wide_fields = is_wide && !is_relative;
+  const uint64_t field_bytes = has_wide_fields ? 8 : 4;
+  const std::string index = file_->bytes(functions, (count + 1) * 2 * field_bytes);
+  for (ByteReader pairs(index); !pairs.at_end();) {
+    const ElfAddress start = base + pairs.word(has_wide_fields);
+    entries_.push_back({start, functions + pairs.word(has_wide_fields) + field_bytes});
+  }
+  return !entries_.empty() && std::ranges::is_sorted(entries_, {}, &Entry::start);
+}
+
+const GoTable::Entry* GoTable::entry_at(ElfAddress address) const {
+  const auto after = std::ranges::upper_bound(entries_, address, {}, &Entry::start);
+  return after == entries_.begin() || after == entries_.end() ? nullptr : &after[-1];
+}
+
+uint32_t GoTable::field(FileOffset array, uint64_t index) const {
+  return ByteReader(file_->bytes(array + index * sizeof(uint32_t), sizeof(uint32_t)))
+      .read<uint32_t>();
+}
+
+Symbol GoTable::symbol(const Entry& entry) const {
+  return {.name = file_->text(function_names_ + field(entry.record, kNameField)),
+          .range = {entry.start, std::next(&entry)->start}};
+}
+
+std::optional<Symbol> GoTable::find(ElfAddress address) const {
+  const Entry* entry = entry_at(address);
+  if (entry == nullptr) return std::nullopt;
+  Symbol found = symbol(*entry);
+  return found.name.empty() ? std::nullopt : std::optional(std::move(found));
+}
+
+std::vector<Symbol> GoTable::all() const {
+  std::vector<Symbol> symbols;
+  uint64_t total_bytes = 0;
+  for (size_t at = 0; at + 1 < entries_.size() && total_bytes < ElfFile::kMaxTableBytes; ++at)
+    total_bytes += symbols.emplace_back(symbol(entries_[at])).name.size();
+  return symbols;
+}
+
+// A table is pairs of varints: a zigzag change of the value, and how many instructions it lasts.
+std::optional<uint32_t> GoTable::value_at(uint32_t table, uint64_t distance_bytes) const {
+  if (table == 0) return std::nullopt;
+  const std::string pairs = file_->bytes(value_tables_ + table, kMaxValueTableBytes);
+  uint32_t value = UINT32_MAX;
+  uint64_t covered_bytes = 0;
+  for (ByteReader reader(pairs); !reader.at_end();) {
+    const auto change = static_cast<uint32_t>(reader.varint());
+    if (change == 0 && covered_bytes != 0) break;
+    value += (change & 1) != 0 ? ~(change >> 1) : change >> 1;
+    covered_bytes += reader.varint() * instruction_bytes_;
+    if (distance_bytes < covered_bytes) return value;
+  }
+  return std::nullopt;
+}
+
+SourcePlace GoTable::line_at(ElfAddress address) const {
+  const Entry* entry = entry_at(address);
+  if (entry == nullptr) return {};
+  const auto file = value_at(field(entry->record, kFileTableField), address - entry->start);
+  const auto line = value_at(field(entry->record, kLineTableField), address - entry->start);
+  if (!file || !line) return {};
+  const uint32_t name = field(unit_files_, uint64_t{field(entry->record, kUnitField)} + *file);
+  return {.file = file_->text(file_names_ + name), .line = *line};
+}
+
+}  // namespace tracelet

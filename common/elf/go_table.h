@@ -1,0 +1,47 @@
+// Function names and lines from a Go program's pclntab, which its runtime needs and stripping
+// therefore leaves in place. Reads the formats of Go 1.16 and later.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "elf/elf_file.h"
+#include "elf/source_place.h"
+#include "elf/symbol_table.h"
+
+namespace tracelet {
+
+// Only the functions' addresses are kept in memory; the rest is read when asked for.
+class GoTable {
+ public:
+  // Empty unless the file is a Go program.
+  explicit GoTable(std::shared_ptr<const ElfFile> file);
+
+  std::optional<Symbol> find(ElfAddress address) const;
+  std::vector<Symbol> all() const;
+  // The file and line alone.
+  SourcePlace line_at(ElfAddress address) const;
+
+ private:
+  struct Entry {
+    ElfAddress start;
+    FileOffset record;  // of the runtime's _func, past its first field
+  };
+
+  bool read_header(FileOffset header);
+  const Entry* entry_at(ElfAddress address) const;
+  Symbol symbol(const Entry& entry) const;
+  uint32_t field(FileOffset array, uint64_t index) const;
+  std::optional<uint32_t> value_at(uint32_t table, uint64_t distance_bytes) const;
+
+  std::shared_ptr<const ElfFile> file_;
+  uint64_t instruction_bytes_ = 1;
+  FileOffset function_names_;
+  FileOffset unit_files_;
+  FileOffset file_names_;
+  FileOffset value_tables_;
+  std::vector<Entry> entries_;  // the last only ends the one before
+};
+
+}  // namespace tracelet
