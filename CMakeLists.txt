@@ -3,6 +3,7 @@ project(tracelet VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TRACELET_KERNEL_WALK "Unwind user stacks in the kernel, not only in user space" ON)
 option(TRACELET_TESTS "Build the tests and their workloads" ON)
+option(TRACELET_FUZZ "Build the fuzzers; scripts/fuzz sets the compiler and flags for them" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -24,6 +25,9 @@ add_subdirectory(tools)
 if(TRACELET_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(TRACELET_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
 
 install(DIRECTORY man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man8 FILES_MATCHING PATTERN "*.8")

@@ -1,0 +1,10 @@
+# FOLDER_NAME.cpp is a libFuzzer target for a parser in common/FOLDER; scripts/fuzz runs them all.
+# If there is a script FOLDER_NAME.sh, it writes first inputs into its working folder.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  string(REGEX REPLACE "_.*" "" folder ${name})
+  add_executable(fuzz_${name} ${source})
+  target_link_libraries(fuzz_${name} PRIVATE tracelet_${folder})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
