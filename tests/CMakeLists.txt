@@ -4,6 +4,7 @@ include(GoogleTest)
 
 add_subdirectory(workloads)
 add_subdirectory(../scripts/benchmarks/floor ${PROJECT_BINARY_DIR}/floor EXCLUDE_FROM_ALL)
+add_subdirectory(../scripts/benchmarks/naming ${PROJECT_BINARY_DIR}/naming EXCLUDE_FROM_ALL)
 
 # Test code is not worth optimising: it doubles the build's time.
 add_compile_options(-O0)

@@ -18,7 +18,7 @@ Address kallsyms_address(const std::string& pattern) {
 }
 
 std::string kernel_frame_name(KernelSymbols& symbols, Address address) {
-  Profile profile({{"cpu", "samples"}});
+  Profile profile({ValueType{"cpu", "samples"}});
   const FrameId frame = profile.intern_frame({FrameKind::kernel, 0, address.value});
   symbols.name_frames(profile);
   return profile.string(profile.locations(frame)[0].function);

@@ -1,0 +1,2 @@
+add_executable(name_addresses name_addresses.cpp)
+target_link_libraries(name_addresses PRIVATE tracelet_symbols)
