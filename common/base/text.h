@@ -18,6 +18,9 @@ std::string xml_escaped(std::string_view untrusted);
 
 std::string_view trimmed(std::string_view text);
 
+// The longest start of valid UTF-8 text that has at most so many bytes and cuts no character.
+std::string_view whole_characters(std::string_view text, size_t most_bytes);
+
 // The pieces between separators, without empty ones.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

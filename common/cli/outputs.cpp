@@ -12,6 +12,7 @@
 #include "record/folded_writer.h"
 #include "record/pprof_writer.h"
 #include "render/flame_graph.h"
+#include "render/html_report.h"
 #include "render/json.h"
 #include "render/text.h"
 
@@ -51,6 +52,7 @@ std::string render_pprof(const Report& report, const PathStyle& /*style*/) {
 }
 
 constexpr std::array kFormats{
+    Format{.extension = ".html", .render = render_profile<html_report>, .needs_stacks = true},
     Format{.extension = ".folded", .render = render_folded, .needs_stacks = true, .appends = true},
     Format{.extension = ".json", .render = json_line, .appends = true},
     Format{.extension = ".pb.gz", .render = render_pprof, .needs_stacks = true},

@@ -17,5 +17,8 @@ read_web_files(FLAME_SCRIPT
   elements.js format.js recording.js stack_view.js layout.js tooltip.js search.js flame_pane.js)
 read_web_files(SVG_STYLE svg_page.css)
 read_web_files(SVG_SCRIPT svg_page.js)
+read_web_files(REPORT_STYLE report_page.css)
+read_web_files(REPORT_SCRIPT
+  pickers.js timeline.js function_totals.js function_table.js report_page.js)
 configure_file(assets.cpp.in assets.cpp @ONLY)
 target_sources(tracelet_render PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp)

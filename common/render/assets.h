@@ -1,4 +1,4 @@
-// The scripts, styles and markup in render/web/, which the build embeds.
+// The scripts and styles in render/web/, which the build embeds.
 #pragma once
 
 #include <string_view>
@@ -11,5 +11,8 @@ extern const std::string_view kFlameScript;
 
 extern const std::string_view kSvgStyle;
 extern const std::string_view kSvgScript;
+
+extern const std::string_view kReportStyle;
+extern const std::string_view kReportScript;
 
 }  // namespace tracelet::assets

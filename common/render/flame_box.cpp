@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 #include <vector>
 
@@ -52,17 +51,20 @@ StackList::Label box_label(const FlameChart& chart, const FlameBox& box) {
   return chart.stacks().labels()[chart.stacks().stack(box.first_stack)[box.row - 1]];
 }
 
+// In order of appearance, which tends to put each stripe under the callees that it comes from.
 std::vector<Stripe> account_stripes(const FlameChart& chart, const FlameBox& box) {
-  std::map<const Paint*, double> widths;
+  std::vector<Stripe> stripes;
   double total = 0;
   for (const auto& sample : samples_in(chart, box)) {
-    widths[&account_paint(sample.account())] += chart.width(sample);
-    total += chart.width(sample);
+    const double width = chart.width(sample);
+    if (width == 0) continue;
+    const std::string_view css_class = account_paint(sample.account()).css_class;
+    auto stripe = std::ranges::find(stripes, css_class, &Stripe::css_class);
+    if (stripe == stripes.end()) stripe = stripes.insert(stripe, {std::string(css_class), 0});
+    stripe->share += width;
+    total += width;
   }
-  std::vector<Stripe> stripes;
-  for (const auto& [paint, width] : widths) {
-    if (width > 0) stripes.push_back({std::string(paint->css_class), width / total});
-  }
+  for (Stripe& stripe : stripes) stripe.share /= total;
   return stripes;
 }
 
@@ -110,9 +112,7 @@ std::string name_that_fits(const std::string& name, double width_px) {
   const auto cells = static_cast<size_t>(std::max(0.0, width_px - 2 * kTextInsetPx) / kCharacterPx);
   if (name.size() <= cells) return name;
   if (cells < 3) return "";
-  size_t end = cells - 1;
-  while (end > 0 && (name[end] & 0xc0) == 0x80) --end;
-  return name.substr(0, end) + "…";
+  return std::string(whole_characters(name, cells - 1)) + "…";
 }
 
 }  // namespace

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
+#include <functional>
 
 #include "base/interner.h"
 #include "base/text.h"
+#include "model/value.h"
+#include "render/json.h"
 
 namespace tracelet {
 namespace {
@@ -35,37 +37,54 @@ std::string pack_stacks(const StackList& stacks) {
   return packed;
 }
 
+using TextNumbers = Interner<std::string_view, std::hash<std::string_view>, std::equal_to<>>;
+
+struct PackedLabels {
+  std::string numbers;
+  TextNumbers modules;
+};
+
+// For each label: its place in frame_paints(), and its module.
+PackedLabels pack_labels(const StackList& stacks) {
+  PackedLabels packed;
+  for (const StackList::Label& label : stacks.labels()) {
+    pack_number(packed.numbers, &frame_paint(label) - frame_paints().data());
+    pack_number(packed.numbers, packed.modules.intern(label.module));
+  }
+  return packed;
+}
+
 // Samples refer to threads and accounts by their place in these lists.
 struct PackedSamples {
   std::string numbers;
-  nlohmann::json threads = nlohmann::json::array();
-  nlohmann::json accounts = nlohmann::json::array();
+  List threads;
+  List accounts;
 };
 
-nlohmann::json thread_json(const StackList::Sample& sample) {
+Object thread_object(const StackList::Sample& sample) {
   const SampleKey& key = sample.key();
-  const auto text = [&](StringId id) { return printable(sample.profile->string(id)); };
   return {{"pid", key.pid},
           {"tid", key.tid},
-          {"comm", text(key.comm)},
-          {"process", text(key.process)},
-          {"container", text(key.container)}};
+          {"comm", sample.profile->string(key.comm)},
+          {"process", sample.profile->string(key.process)},
+          {"container", sample.profile->string(key.container)}};
 }
 
 // For each sample: its stack less that of the one before, its thread, account, slice and values.
 PackedSamples pack_samples(const FlameChart& chart) {
   PackedSamples packed;
-  Interner<std::array<uint32_t, 4>> threads;
-  Interner<std::string, std::hash<std::string_view>, std::equal_to<>> accounts;
+  Interner<std::array<uint32_t, 6>> threads;
+  TextNumbers accounts;
   uint32_t previous_stack = 0;
   for (const StackList::Sample& sample : chart.stacks().samples()) {
     const SampleKey& key = sample.key();
-    const uint32_t thread = threads.intern(std::array{sample.source, key.pid, key.tid, key.comm});
-    if (thread == packed.threads.size()) packed.threads.push_back(thread_json(sample));
+    const uint32_t thread = threads.intern(
+        std::array{sample.source, key.pid, key.tid, key.comm, key.process, key.container});
+    if (thread == packed.threads.size()) packed.threads.emplace_back(thread_object(sample));
     const uint32_t account = accounts.intern(sample.account());
     if (account == packed.accounts.size()) {
-      packed.accounts.push_back({{"name", printable(sample.account())},
-                                 {"paint", account_paint(sample.account()).css_class}});
+      packed.accounts.emplace_back(
+          Object{{"name", sample.account()}, {"paint", account_paint(sample.account()).css_class}});
     }
     for (const uint32_t number : {sample.stack - previous_stack, thread, account, key.slice}) {
       pack_number(packed.numbers, number);
@@ -78,39 +97,49 @@ PackedSamples pack_samples(const FlameChart& chart) {
   return packed;
 }
 
-// Labels are listed by name here, and by their place in `framePaints` among the numbers.
-nlohmann::json chart_json(const FlameChart& chart) {
-  constexpr std::array kColourings{"frame", "account", "change"};
-  const Caption& caption = chart.caption();
-  nlohmann::json json{{"title", caption.title},
-                      {"facts", caption.facts},
-                      {"quality", caption.quality},
-                      {"notes", caption.notes},
-                      {"colouring", kColourings.at(static_cast<size_t>(chart.colouring()))},
-                      {"beforeScale", chart.before_scale()},
-                      {"durationNs", chart.profile().info.duration_ns},
-                      {"sliceNs", chart.profile().info.slice_ns},
-                      {"stackCount", chart.stacks().size()},
-                      {"sampleCount", chart.stacks().samples().size()},
-                      {"names", nlohmann::json::array()},
-                      {"legend", nlohmann::json::array()}};
-  for (const auto& label : chart.stacks().labels()) json["names"].push_back(label.name);
-  for (const Paint& paint : frame_paints()) json["framePaints"].push_back(paint.css_class);
-  for (const Paint& paint : chart.legend()) {
-    json["legend"].push_back({{"paint", paint.css_class}, {"meaning", paint.meaning}});
-  }
-  for (const ValueType& type : chart.columns()) {
-    json["columns"].push_back({{"name", printable(type.name)},
-                               {"unit", printable(type.unit)},
-                               {"sums", type.merge == ValueType::Merge::sum}});
-  }
-  return json;
+template <typename Items, typename Convert>
+List list_of(const Items& items, Convert convert) {
+  List list;
+  for (const auto& item : items) list.emplace_back(std::invoke(convert, item));
+  return list;
 }
 
-// In ASCII, and without the characters that could end an element in XML or in HTML.
-std::string inert_json(const nlohmann::json& json) {
+Object legend_object(const Paint& paint) {
+  return {{"paint", paint.css_class}, {"meaning", paint.meaning}};
+}
+
+Object column_object(const ValueType& type) {
+  return {{"name", type.name}, {"unit", type.unit}, {"sums", type.merge == ValueType::Merge::sum}};
+}
+
+// The Chart of web/recording.js.
+Object chart_object(const FlameChart& chart, const PackedLabels& labels,
+                    const PackedSamples& samples) {
+  constexpr std::array kColourings{"frame", "account", "change"};
+  const Caption& caption = chart.caption();
+  return {{"title", caption.title},
+          {"facts", caption.facts},
+          {"quality", list_of(caption.quality, std::identity())},
+          {"notes", list_of(caption.notes, std::identity())},
+          {"colouring", kColourings.at(static_cast<size_t>(chart.colouring()))},
+          {"beforeScale", chart.before_scale()},
+          {"durationNs", chart.profile().info.duration_ns},
+          {"sliceNs", chart.profile().info.slice_ns},
+          {"stackCount", chart.stacks().size()},
+          {"sampleCount", chart.stacks().samples().size()},
+          {"names", list_of(chart.stacks().labels(), &StackList::Label::name)},
+          {"modules", list_of(labels.modules.members(), std::identity())},
+          {"framePaints", list_of(frame_paints(), &Paint::css_class)},
+          {"legend", list_of(chart.legend(), legend_object)},
+          {"columns", list_of(chart.columns(), column_object)},
+          {"threads", samples.threads},
+          {"accounts", samples.accounts}};
+}
+
+// Without the characters that could end an element in XML or in HTML.
+std::string inert_json(const Value& value) {
   std::string inert;
-  for (const char character : json.dump(-1, ' ', /*ensure_ascii=*/true)) {
+  for (const char character : json_text(value)) {
     if (character == '<' || character == '>' || character == '&') {
       inert += fmt::format("\\u{:04x}", static_cast<int>(character));
     } else {
@@ -123,26 +152,21 @@ std::string inert_json(const nlohmann::json& json) {
 // libxml2, and so most image viewers, refuse a text node of over 10 MB.
 void append_data_elements(std::string& page, std::string_view css_class, std::string_view text) {
   constexpr size_t kPieceBytes = 1 << 20;
-  for (size_t at = 0; at < text.size(); at += kPieceBytes) {
-    page += fmt::format("<script type=\"text/plain\" class=\"{}\">{}</script>\n", css_class,
-                        text.substr(at, kPieceBytes));
+  while (!text.empty()) {
+    const std::string_view piece = whole_characters(text, kPieceBytes);
+    page += fmt::format("<script type=\"text/plain\" class=\"{}\">{}</script>\n", css_class, piece);
+    text.remove_prefix(piece.size());
   }
 }
 
 }  // namespace
 
 std::string page_data(const FlameChart& chart) {
-  PackedSamples samples = pack_samples(chart);
-  nlohmann::json json = chart_json(chart);
-  json["threads"] = std::move(samples.threads);
-  json["accounts"] = std::move(samples.accounts);
-  std::string label_paints;
-  for (const StackList::Label& label : chart.stacks().labels()) {
-    pack_number(label_paints, &frame_paint(label) - frame_paints().data());
-  }
+  const PackedLabels labels = pack_labels(chart.stacks());
+  const PackedSamples samples = pack_samples(chart);
   std::string page;
-  append_data_elements(page, "data-chart", inert_json(json));
-  append_data_elements(page, "data-paints", label_paints);
+  append_data_elements(page, "data-chart", inert_json(chart_object(chart, labels, samples)));
+  append_data_elements(page, "data-labels", labels.numbers);
   append_data_elements(page, "data-stacks", pack_stacks(chart.stacks()));
   append_data_elements(page, "data-samples", samples.numbers);
   return page;

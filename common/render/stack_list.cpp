@@ -1,9 +1,12 @@
 #include "render/stack_list.h"
 
 #include <algorithm>
+#include <optional>
+#include <tuple>
 #include <utility>
 
 #include "base/interner.h"
+#include "base/text.h"
 
 namespace tracelet {
 namespace {
@@ -23,6 +26,20 @@ SampleKey call_path_key(const SampleKey& key) {
           .waker_stack = key.waker_stack,
           .waker_end = key.waker_end,
           .waker_comm = key.waker_comm};
+}
+
+// For each of the names: the one module that has such a function, or else 0.
+std::vector<std::optional<ModuleId>> modules_by_name(const Profile& profile,
+                                                     const CallPaths& paths) {
+  std::vector<std::optional<ModuleId>> modules(paths.name_count());
+  for (FrameId id = 0; id < profile.frame_count(); ++id) {
+    const ModuleId module = profile.frame(id).module;
+    for (const Step step : paths.steps(id)) {
+      const ModuleId known = modules[step.name].value_or(module);
+      modules[step.name] = profile.module(known).path == profile.module(module).path ? known : 0;
+    }
+  }
+  return modules;
 }
 
 // Sorts the items and drops repeats. Returns each item's new index by its old one.
@@ -46,7 +63,8 @@ std::vector<uint32_t> sort_distinct(std::vector<Item>& items, Less less) {
 }  // namespace
 
 StackList::StackList(std::span<const Profile* const> profiles, const PathStyle& style) {
-  for (uint32_t source = 0; source < profiles.size(); ++source) add(*profiles[source], source, style);
+  for (uint32_t source = 0; source < profiles.size(); ++source)
+    add(*profiles[source], source, style);
   sort_labels();
   sort_stacks();
 }
@@ -71,14 +89,21 @@ void StackList::add(const Profile& profile, uint32_t source, const PathStyle& st
       steps_.push_back(first_label + numbered.intern(label));
     }
   }
+  const auto modules = modules_by_name(profile, paths);
   for (const NumberedLabel& label : numbered.members()) {
-    labels_.push_back(
-        {paths.name(label.name), label.in_waker != 0, static_cast<StepKind>(label.kind)});
+    const auto kind = static_cast<StepKind>(label.kind);
+    const ModuleId module = kind == StepKind::comm ? 0 : modules[label.name].value_or(0);
+    labels_.push_back({paths.name(label.name), label.in_waker != 0, kind,
+                       base_name(profile.string(profile.module(module).path))});
   }
 }
 
 void StackList::sort_labels() {
-  const std::vector<uint32_t> new_index = sort_distinct(labels_, std::less<>());
+  const std::vector<uint32_t> new_index =
+      sort_distinct(labels_, [](const Label& left, const Label& right) {
+        return std::tie(left.name, left.in_waker, left.kind) <
+               std::tie(right.name, right.in_waker, right.kind);
+      });
   for (uint32_t& step : steps_) step = new_index[step];
 }
 

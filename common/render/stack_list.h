@@ -2,10 +2,10 @@
 // right. Each box is then a run of neighbouring stacks, so no tree has to be built.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/call_path.h"
@@ -20,8 +20,8 @@ class StackList {
     std::string name;
     bool in_waker = false;
     StepKind kind = StepKind::name;
-
-    std::strong_ordering operator<=>(const Label&) const = default;
+    // The file's name, unless there is none or several have such a function. It parts no boxes.
+    std::string_view module;
   };
 
   struct Sample {

@@ -27,7 +27,7 @@ class FlameGraph(PageTestCase):
         self.assertEqual(
             self.tooltip("vfs_write"),
             "vfs_write total 200 events, 20.0% voluntary 150 events involuntary 50 events "
-            "kind Kernel")
+            "kind Kernel module [kernel]")
 
     def test_search_counts_each_stack_once(self):
         self.open("service.svg")
@@ -70,14 +70,14 @@ class FlameGraph(PageTestCase):
         self.assertEqual(
             self.tooltip("compute"),
             "compute total 2.00 s, 50.0% cpu_user 1.50 s, 75.0% of this box "
-            "run_queue 500 ms, 25.0% of this box")
+            "run_queue 500 ms, 25.0% of this box module app")
         self.assertIn("queue_mutex 1.00 s", self.tooltip("enqueue"))
 
     def test_comparison_shows_a_vanished_stack(self):
         self.open("diff.svg")
         self.assert_width("gone", 0.05)
         self.assertEqual(self.tooltip("gone"),
-                         "gone before 20 samples after 0 samples change vanished")
+                         "gone before 20 samples after 0 samples change vanished module app")
         self.press("/", "gone")
         self.assertEqual(self.text(".matched"),
                          "Matched: 10.0% before (20 samples), 0.0% after (0 samples)")
@@ -105,7 +105,7 @@ class FlameGraph(PageTestCase):
             self.assertIn("narrow frames", self.box_names(".match")[0])
             self.actions().click(self.find(".match")).perform()
         self.assertEqual(self.tooltip("leaf_123456"),
-                         "leaf_123456 total 1 sample, 0.0% kind User code")
+                         "leaf_123456 total 1 sample, 0.0% kind User code module app")
 
     def test_empty_profile_says_so(self):
         self.open("empty.svg")

@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "render/flame_graph.h"
+#include "render/html_report.h"
 #include "tests/render/profile_sketch.h"
 
 namespace tracelet::test {
@@ -87,7 +88,7 @@ std::string comparison() {
   Profile before({ValueType{"cpu", "samples"}});
   Profile after(before.value_types());
   const std::map<std::string, std::array<uint64_t, 2>> weights{
-      {"gone", {10, 0}}, {"half", {20, 20}},  {"less", {20, 30}}, {"same", {20, 40}},
+      {"gone", {10, 0}},  {"half", {20, 20}},  {"less", {20, 30}}, {"same", {20, 40}},
       {"more", {20, 50}}, {"twice", {10, 40}}, {"fresh", {0, 20}}};
   for (const auto& [name, weight] : weights) {
     if (weight[0] != 0) sketch_sample(before, "main;" + name, {weight[0]});
@@ -103,9 +104,11 @@ std::string page(std::string_view file) {
       {"accounts", accounts},
       {"hostile", hostile},
       {"huge", huge},
-      {"empty", [] { return Profile({ValueType{"cpu", "samples"}}); }}};
+      {"empty", [] {
+         return Profile({ValueType{"cpu", "samples"}});
+       }}};
   const Profile profile = profiles.at(file.substr(0, file.find('.')))();
-  return flame_graph_svg(profile, {});
+  return file.ends_with(".html") ? html_report(profile, {}) : flame_graph_svg(profile, {});
 }
 
 }  // namespace

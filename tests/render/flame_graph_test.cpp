@@ -68,8 +68,8 @@ TEST(FlameGraph, AccountsColourTheirShareOfABox) {
   sketch_sample(profile, "main;work", {3}, {.account = profile.intern_string("cpu_user")});
   sketch_sample(profile, "main;read", {1}, {.account = profile.intern_string("disk")});
   const std::string svg = flame_graph_svg(profile, {});
-  EXPECT_THAT(box_named(svg, "main"), AllOf(HasSubstr(R"(class="cpu_user" x="0.0")"),
-                                            HasSubstr(R"(class="disk" x="875.2")")));
+  EXPECT_THAT(box_named(svg, "main"), AllOf(HasSubstr(R"(class="disk" x="0.0")"),
+                                            HasSubstr(R"(class="cpu_user" x="291.8")")));
   EXPECT_THAT(box_named(svg, "read"), Not(HasSubstr("cpu_user")));
   EXPECT_THAT(svg, AllOf(HasSubstr(">Disk</text>"), Not(HasSubstr(">Network</text>"))));
 }

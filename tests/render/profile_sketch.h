@@ -15,6 +15,7 @@ inline StackId sketch_stack(Profile& profile, std::string_view frames) {
   for (const std::string_view name : split(frames, ';')) {
     const bool in_kernel = name.starts_with("k:");
     const Frame frame{.kind = in_kernel ? FrameKind::kernel : FrameKind::native,
+                      .module = profile.intern_module(in_kernel ? "[kernel]" : "/usr/bin/app", ""),
                       .label = {.function = profile.intern_string(name.substr(in_kernel ? 2 : 0))}};
     stack = profile.push(stack, profile.intern_frame(frame));
   }

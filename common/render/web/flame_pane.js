@@ -15,10 +15,10 @@ function nameThatFits(name, widthPx) {
   return cells < 3 ? '' : `${name.slice(0, cells - 1)}…`;
 }
 
-/** @param {{paint: string, meaning: string}} entry */
-function legendEntry({paint, meaning}) {
-  const swatch = svg('rect', {class: paint, width: 11, height: 11, rx: 2});
-  return html('span', {}, svg('svg', {width: 11, height: 11}, swatch), meaning);
+/** @param {string} paint */
+function swatch(paint) {
+  const size = {width: 11, height: 11};
+  return svg('svg', size, svg('rect', {class: paint, rx: 2, ...size}));
 }
 
 class FlamePane {
@@ -146,7 +146,8 @@ class FlamePane {
     const {legend, colouring} = this.view.recording.chart;
     const groups = {paint: 'narrow', meaning: 'Narrow frames: click to open'};
     const entries = hasGroups && colouring === 'frame' ? [...legend, groups] : legend;
-    this.legend.replaceChildren(...entries.map(legendEntry));
+    this.legend.replaceChildren(
+      ...entries.map(({paint, meaning}) => html('span', {}, swatch(paint), meaning)));
   }
 
   /** Marks the boxes that match the search, and the groups that hide a match. */

@@ -130,8 +130,7 @@ function boxStripes(view, box) {
   if (chart.colouring === 'account' && paint !== 'waker') {
     const weights = view.accountWeights(box.first, box.end, 'paint');
     const total = view.weight(box.first, box.end);
-    return chart.legend.filter((entry) => weights.has(entry.paint))
-      .map((entry) => [entry.paint, Number(weights.get(entry.paint)) / total]);
+    return Array.from(weights, ([account, weight]) => [account, weight / total]);
   }
   if (box.narrowFrames > 0) return [['narrow', 1]];
   const nameSum = Array.from(boxName(view, box)).reduce((sum, at) => sum + at.charCodeAt(0), 0);

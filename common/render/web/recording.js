@@ -14,6 +14,7 @@
  * @property {number} stackCount
  * @property {number} sampleCount
  * @property {string[]} names by label, in order; labels of different kinds may share a name
+ * @property {string[]} modules
  * @property {string[]} framePaints
  * @property {{paint: string, meaning: string}[]} legend
  * @property {{name: string, unit: string, sums: boolean}[]} columns
@@ -70,10 +71,12 @@ class Recording {
   constructor() {
     /** @type {Chart} */
     this.chart = JSON.parse(embeddedText('chart'));
-    const {names, framePaints, stackCount, sampleCount, columns} = this.chart;
-    const nextPaint = numberReader('paints');
+    const {names, modules, framePaints, stackCount, sampleCount, columns} = this.chart;
+    const next = numberReader('labels');
+    const labels = names.map(() => ({paint: framePaints[next()], module: modules[next()]}));
     /** By label. */
-    this.paints = names.map(() => framePaints[nextPaint()]);
+    this.paints = labels.map(({paint}) => paint);
+    this.modules = labels.map(({module}) => module);
     /** In alphabetical order. */
     this.stacks = unpackStacks(stackCount);
 

@@ -1,6 +1,11 @@
 // The search field: which names match, and what share of the weight lies under them.
 /* exported Search */
 
+/** @param {string} text */
+function escapedPattern(text) {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+}
+
 /**
  * Lower case matches either case. Text that is no regular expression, as `operator(` is not,
  * is looked for as it stands.
@@ -11,7 +16,7 @@ function searchPattern(text) {
   try {
     return {pattern: new RegExp(text, flags), literal: false};
   } catch (notAPattern) {
-    return {pattern: new RegExp(text.replace(/\W/g, '\\$&'), flags), literal: true};
+    return {pattern: new RegExp(escapedPattern(text), flags), literal: true};
   }
 }
 
@@ -42,10 +47,11 @@ class Search {
   /** @param {KeyboardEvent} event */
   press(event) {
     const typing = event.target === this.field;
+    const findKey = event.key === 'f' && (event.ctrlKey || event.metaKey);
     if (event.key === 'Escape' && typing) {
       this.find('');
       this.field.blur();
-    } else if (event.key === '/' ? !typing : event.key === 'f' && (event.ctrlKey || event.metaKey)) {
+    } else if (findKey || (event.key === '/' && !typing)) {
       event.preventDefault();
       this.field.focus();
       this.field.select();
@@ -57,7 +63,8 @@ class Search {
     if (this.field.value !== text) this.field.value = text;
     const {pattern, literal} = searchPattern(text);
     this.literal = literal;
-    this.matches = text === '' ? null : this.recording.chart.names.map((name) => pattern.test(name));
+    const {names} = this.recording.chart;
+    this.matches = text === '' ? null : names.map((name) => pattern.test(name));
     this.onChange();
   }
 

@@ -60,11 +60,12 @@ class Tooltip {
    * @param {Run} box
    */
   describe(view, box) {
-    const {chart, paints} = view.recording;
+    const {chart, paints, modules} = view.recording;
     const facts = (chart.colouring === 'change' ? changeFacts : valueFacts)(view, box);
     const label = boxLabel(view, box);
     const kind = label !== undefined && chart.legend.find(({paint}) => paint === paints[label]);
     if (kind && kind.paint !== 'name') facts.push(['kind', kind.meaning]);
+    if (label !== undefined && modules[label]) facts.push(['module', modules[label]]);
     const rows = facts.flatMap(([term, value]) => [html('dt', {}, term), html('dd', {}, value)]);
     this.element.replaceChildren(html('b', {}, boxName(view, box)), html('dl', {}, ...rows));
     this.element.hidden = false;
