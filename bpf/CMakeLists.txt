@@ -10,9 +10,10 @@ foreach(program ${programs})
   cmake_path(GET program STEM name)
   add_custom_command(
     OUTPUT ${skeleton_root}/bpf/${name}.skel.h
-    COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter
+    COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror
+            -Wno-unused-parameter -Wno-missing-field-initializers
             -D__TARGET_ARCH_x86 -DTRACELET_KERNEL_WALK=$<BOOL:${TRACELET_KERNEL_WALK}>
-            -I${PROJECT_SOURCE_DIR}
+            -I${PROJECT_SOURCE_DIR} -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
             -MD -MF ${name}.d -MT ${skeleton_root}/bpf/${name}.skel.h -c ${program} -o ${name}.dwarf.o
     # Linking drops the DWARF and keeps the BTF.
     COMMAND ${BPFTOOL} gen object ${name}.o ${name}.dwarf.o

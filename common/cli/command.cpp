@@ -63,12 +63,15 @@ void Command::text(const std::string& names, const std::string& placeholder, std
 
 void Command::duration(const std::string& names, uint64_t& variable_ns, const std::string& help) {
   const auto set = [names, &variable_ns](const std::string& value) {
-    variable_ns = parse_duration_ns(value).value_or(0);
-    if (variable_ns > 0) return;
-    throw usage_error(fmt::format("'{}' is not a valid time for {}", value, longest_name(names)),
-                      "Give a time above zero, such as 5, 0.5, 500ms or 2m.");
+    variable_ns = parse_duration(names, value);
   };
   option(names, "T", set, help);
+}
+
+uint64_t Command::parse_duration(const std::string& names, const std::string& value) {
+  if (const uint64_t duration_ns = parse_duration_ns(value).value_or(0)) return duration_ns;
+  throw usage_error(fmt::format("'{}' is not a valid duration for {}", value, longest_name(names)),
+                    "Give a time above zero, such as 5, 0.5, 500ms or 2m.");
 }
 
 uint64_t Command::parse_number(const std::string& names, const std::string& value, uint64_t least,

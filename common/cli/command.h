@@ -63,6 +63,7 @@ class Command {
   // The value of option `names`, or a usage error.
   static uint64_t parse_number(const std::string& names, const std::string& value, uint64_t least,
                                uint64_t most);
+  static uint64_t parse_duration(const std::string& names, const std::string& value);
 
   // Refuses a command line that has both. Each is one name of an option added earlier.
   void exclusive(const std::string& first, const std::string& second);

@@ -1,0 +1,55 @@
+// A task's names and IDs as the user knows them.
+#pragma once
+
+#include "bpf/lib/target.h"
+#include "vmlinux/task.h"
+
+#define PID_NAMESPACE_LEVELS 32
+
+const volatile struct target_config target_config;
+
+// A global function, so that the verifier follows its loop once and not at every call.
+__noinline int id_in_own_namespace(__u64 pid_address) {
+  const struct pid* pid = (const struct pid*)pid_address;
+  const __u32 depth = BPF_CORE_READ(pid, level);
+  const char* numbers = (const char*)pid + bpf_core_field_offset(struct pid, numbers);
+  for (__u32 level = 1; level <= PID_NAMESPACE_LEVELS && level <= depth; ++level) {
+    const struct upid* id = (const struct upid*)(numbers + level * bpf_core_type_size(struct upid));
+    if (BPF_CORE_READ(id, ns, ns.inum) == target_config.pid_namespace) return BPF_CORE_READ(id, nr);
+  }
+  return 0;
+}
+
+// 0 for a task outside the tool's PID namespace.
+static __always_inline __u32 visible_tid(struct task_struct* task) {
+  if (!target_config.pid_namespace) return task->pid;
+  return id_in_own_namespace((__u64)BPF_CORE_READ(task, thread_pid));
+}
+
+static __always_inline __u32 visible_pid(struct task_struct* task) {
+  return target_config.pid_namespace ? visible_tid(task->group_leader) : (__u32)task->tgid;
+}
+
+// Half of the task's comm, as one load.
+static __always_inline __u64 comm_word(struct task_struct* task, int half) {
+  return ((const __u64*)task->comm)[half];
+}
+
+// `to` is aligned to 8 bytes.
+static __always_inline void copy_comm(char* to, struct task_struct* task) {
+  ((__u64*)to)[0] = comm_word(task, 0);
+  ((__u64*)to)[1] = comm_word(task, 1);
+}
+
+static __always_inline struct process_key process_key_of(struct task_struct* task) {
+  return (struct process_key){task->group_leader->start_time, task->tgid, task->self_exec_id};
+}
+
+static __always_inline struct target_thread identify_thread(struct task_struct* task) {
+  return (struct target_thread){process_key_of(task), visible_pid(task), visible_tid(task)};
+}
+
+static __always_inline bool is_on_cpu(struct task_struct* task) {
+  // The field has been an int and a byte. Either way its first byte tells.
+  return *(const __u8*)((const char*)task + bpf_core_field_offset(task->on_cpu)) != 0;
+}

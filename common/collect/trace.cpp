@@ -1,0 +1,62 @@
+#include "collect/trace.h"
+
+#include <poll.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "kernel/bpf_maps.h"
+
+namespace tracelet {
+
+void Trace::stop_reading(int fd) {
+  // poll(2) ignores a negative descriptor, and a reader may be running, so the entry stays.
+  for (auto& [watched, read] : readers_) {
+    if (watched == fd) watched = -1;
+  }
+}
+
+void Trace::begin_interval() {
+  uint64_t now_ns = monotonic_ns();
+  if ((now_ns & 1) == current_.half()) ++now_ns;
+  for (const auto& publish : publishers_) publish(now_ns);
+  current_ = {.start_ns = now_ns, .start_unix_ns = unix_time_ns()};
+}
+
+void Trace::start() {
+  begin_interval();
+  trace_start_ns_ = current_.start_ns;
+}
+
+void Trace::serve(uint64_t until_ns) {
+  constexpr uint64_t kTickNs = 100 * kMillisecondNs;
+  std::vector<pollfd> watched;
+  for (const auto& [fd, read] : readers_) watched.push_back({.fd = fd, .events = POLLIN});
+  const uint64_t now_ns = monotonic_ns();
+  const uint64_t wait_ns = std::max(std::min(until_ns, next_tick_ns_), now_ns) - now_ns;
+  const timespec timeout{.tv_nsec = static_cast<long>(wait_ns)};
+  ppoll(watched.data(), watched.size(), &timeout, nullptr);
+
+  bool has_read = false;
+  for (size_t at = 0; at < watched.size(); ++at) {
+    if (watched[at].revents == 0) continue;
+    has_read = true;
+    readers_[at].second();
+  }
+  // What was read may have made work for a ticker.
+  if (!has_read && monotonic_ns() < next_tick_ns_) return;
+  bool busy = false;
+  for (const auto& work : tickers_) busy |= work();
+  next_tick_ns_ = busy ? 0 : monotonic_ns() + kTickNs;
+}
+
+void Trace::end_interval(bool is_last) {
+  ended_ = current_;
+  begin_interval();
+  ended_.end_ns = current_.start_ns;
+  ended_.is_last = is_last;
+  for (const Callback& settle : settlers_) settle();
+  if (filter_) wait_for_running_programs();
+}
+
+}  // namespace tracelet

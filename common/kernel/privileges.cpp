@@ -1,0 +1,83 @@
+#include "kernel/privileges.h"
+
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <string>
+
+#include "base/files.h"
+#include "base/text.h"
+
+namespace tracelet {
+namespace {
+
+constexpr const char* kKernelBtfPath = "/sys/kernel/btf/vmlinux";
+
+std::string missing_bpf_capabilities() {
+  if (has_capability(CAP_SYS_ADMIN)) return "";
+  if (has_capability(CAP_BPF)) return has_capability(CAP_PERFMON) ? "" : "CAP_PERFMON";
+  return has_capability(CAP_PERFMON) ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
+}
+
+// The kernel itself answers a command that does not exist with EINVAL.
+bool bpf_call_is_answered() {
+  constexpr int kNoSuchCommand = 0x7fff;  // higher bits are flags
+  return syscall(SYS_bpf, kNoSuchCommand, nullptr, 0) < 0 && errno == EINVAL;
+}
+
+bool in_user_namespace() {
+  const std::string map = read_file("/proc/self/uid_map").value_or("4294967295");
+  return !trimmed(map).ends_with("4294967295");
+}
+
+}  // namespace
+
+bool has_capability(int capability) {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  if (syscall(SYS_capget, &header, sets.data()) != 0) return false;
+  return (sets.at(CAP_TO_INDEX(capability)).effective & CAP_TO_MASK(capability)) != 0;
+}
+
+std::optional<Error> bpf_obstacle() {
+  if (const std::string missing = missing_bpf_capabilities(); !missing.empty()) {
+    return Error("no permission to trace: this process lacks " + missing,
+                 "Run it as root (sudo), or grant it CAP_BPF and CAP_PERFMON.");
+  }
+  if (in_user_namespace()) {
+    return Error("no permission to trace: capabilities inside a user namespace do not allow BPF",
+                 "Run it as root on the host, or in a container without a user namespace.");
+  }
+  if (!bpf_call_is_answered()) {
+    if (prctl(PR_GET_SECCOMP) > 0) {
+      return Error("a seccomp filter denies the bpf system call",
+                   "Allow bpf and perf_event_open in the seccomp profile, or run it on the host.");
+    }
+    return errno_error(
+        "the bpf system call is refused",
+        "Use a kernel with CONFIG_BPF_SYSCALL=y, and check the security module's log.");
+  }
+  if (read_file("/sys/kernel/security/lockdown").value_or("").find("[confidentiality]") !=
+      std::string::npos) {
+    return Error("the kernel is in lockdown (confidentiality), which forbids tracing",
+                 "Boot with lockdown=integrity.");
+  }
+  if (access(kKernelBtfPath, R_OK) != 0) {
+    return errno_error(std::string("the kernel offers no BTF at ") + kKernelBtfPath,
+                       "Mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y.");
+  }
+  return std::nullopt;
+}
+
+void raise_open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace tracelet

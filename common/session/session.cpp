@@ -1,0 +1,107 @@
+#include "session/session.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/messages.h"
+#include "base/units.h"
+#include "kernel/bpf_object.h"
+#include "kernel/privileges.h"
+
+namespace tracelet {
+namespace {
+
+std::unique_ptr<ChildProcess> hold_command(const SessionOptions& options) {
+  check_target(options.target);
+  if (options.target.command.empty()) return nullptr;
+  const ChildOptions child{.stdout_to_stderr = options.output.stdout_is_parsed()};
+  return std::make_unique<ChildProcess>(options.target.command, child);
+}
+
+std::string ending_words(const SessionOptions& options) {
+  if (options.duration_ns > 0) return " for " + format_duration(options.duration_ns) + ".";
+  if (options.target.traces_command()) return " until it exits.";
+  if (!options.target.command.empty())
+    return " until '" + options.target.command.front() + "' exits.";
+  return "... Hit Ctrl-C to end.";
+}
+
+}  // namespace
+
+Session::Session(const SessionOptions& options)
+    : options_(options),
+      outputs_(options.output, options.kind),
+      child_(hold_command(options)),
+      trace_(options.target, child_ ? child_->pid() : 0) {
+  set_bpf_log(options.verbose);
+  raise_open_file_limit();
+}
+
+void Session::start(const std::string& subject) {
+  const Target& target = options_.target;
+  if (target.traces_command() && base_name(target.command.front()) == "sleep") {
+    tell(
+        "Note: this traces 'sleep' itself. To trace the whole system for N seconds, use --duration "
+        "N.");
+  }
+  if (!target.comm.empty() && !trace_.has_live_target()) {
+    tell("Note: no process named '" + target.comm + "' is running yet.");
+  }
+  stop_ = std::make_unique<StopConditions>(trace_, child_.get());
+  trace_.start();
+  if (options_.duration_ns > 0) deadline_ns_ = trace_.start_ns() + options_.duration_ns;
+  tell(fmt::format("Tracing {} of {}{}", subject, target.description(), ending_words(options_)));
+  if (child_) child_->release();
+}
+
+bool Session::wait_until(uint64_t time_ns) {
+  const uint64_t until_ns = std::min(time_ns, deadline_ns_);
+  // At least once, so that a signal is seen even when reports take longer than the interval.
+  do {
+    trace_.serve(until_ns);
+  } while (!stop_->met() && monotonic_ns() < until_ns);
+  return !stop_->met() && time_ns < deadline_ns_ && monotonic_ns() < deadline_ns_;
+}
+
+Report Session::close_interval(bool is_last, const std::function<Report()>& make) {
+  trace_.end_interval(is_last);
+  Report report = make();
+  report.tool = options_.tool;
+  report.start_unix_ns = trace_.ended().start_unix_ns;
+  report.duration_ns = trace_.ended().duration_ns();
+  if (report.profile) {
+    report.profile->info.tool = report.tool;
+    report.profile->info.start_unix_ns = report.start_unix_ns;
+    report.profile->info.duration_ns = report.duration_ns;
+  }
+  return report;
+}
+
+void Session::report(const std::string& subject, const std::function<Report()>& make) {
+  start(subject);
+  const uint64_t interval_ns = options_.interval_ns;
+  for (uint64_t number = 1;; ++number) {
+    uint64_t due_ns = UINT64_MAX;
+    if (interval_ns > 0) {
+      // Reports keep to multiples of the interval, and skip those that have already passed.
+      const uint64_t elapsed_ns = monotonic_ns() - trace_.start_ns();
+      due_ns = trace_.start_ns() + (elapsed_ns / interval_ns + 1) * interval_ns;
+    }
+    const bool is_last = !wait_until(due_ns) || number == options_.most_reports;
+    if (!outputs_.write(close_interval(is_last, make)) || is_last) return;
+  }
+}
+
+int Session::exit_status() {
+  if (!child_ || !stop_) return 0;
+  if (stop_->command_exited()) return child_->wait();
+  const int signal = stop_->signal();
+  if (!stop_->signal_came_from_terminal()) child_->signal(signal != 0 ? signal : SIGTERM);
+  const int status = child_->wait();
+  // A command that had to be stopped because the trace was over has not failed.
+  return signal != 0 ? status : 0;
+}
+
+}  // namespace tracelet

@@ -1,0 +1,92 @@
+#include "session/trace_command.h"
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace tracelet {
+namespace {
+
+std::string with_alias(const std::string& alias, const std::string& name) {
+  return alias.empty() ? name : alias + "," + name;
+}
+
+// Takes commas, or the spaces that "$(pidof NAME)" leaves.
+Command::Setter id_list_setter(const std::string& name, std::vector<uint32_t>& ids) {
+  return [name, &ids](std::string list) {
+    std::ranges::replace_if(
+        list, [](char letter) { return letter == ' ' || letter == '\n'; }, ',');
+    std::vector<std::string_view> words = split(list, ',');
+    if (words.empty()) words.emplace_back();
+    for (const std::string_view word : words) {
+      ids.push_back(Command::parse_number(name, std::string(word), 1, INT32_MAX));
+    }
+  };
+}
+
+}  // namespace
+
+TraceCommand::TraceCommand(std::string name, const std::string& purpose, ReportKind kind,
+                           const BccSpelling& spelling)
+    : Command(std::move(name), purpose), options{.tool = this->name(), .kind = kind} {
+  group("Target (the whole system by default; '-- COMMAND' runs and traces a command)");
+  add_target_options(spelling);
+  group("Time and output");
+  add_time_options(spelling);
+  add_output_options(*this, options.output, kind);
+  flag("-v,--verbose", options.verbose, "Print libbpf's log");
+  group("Options");
+}
+
+void TraceCommand::add_target_options(const BccSpelling& spelling) {
+  Target& target = options.target;
+  repeated("-p,--pid", "PID[,PID]", id_list_setter("--pid", target.pids),
+           "These processes, with all their threads");
+  repeated(with_alias(spelling.tid, "--tid"), "TID[,TID]", id_list_setter("--tid", target.tids),
+           "These threads");
+  const auto set_comm = [&target](const std::string& comm) {
+    if (comm.empty()) throw usage_error("--comm needs a name", "Give the name that ps -e shows.");
+    target.comm = comm;
+  };
+  option("--comm", "NAME", set_comm, "Processes with this name, present and future");
+  flag("--children", target.children, "Also their descendants, present and future");
+  trailing_command(target.command);
+}
+
+void TraceCommand::add_time_options(const BccSpelling& spelling) {
+  duration(with_alias(spelling.duration, "--duration"), options.duration_ns,
+           "Stop after this time: 5, 0.5, 500ms, 2m");
+  // bcc's syscount takes "-i 0" for one report at the end.
+  const auto set_interval = [this](const std::string& value) {
+    options.interval_ns = value == "0" ? 0 : parse_duration("--interval", value);
+  };
+  option(with_alias(spelling.interval, "--interval"), "T", set_interval,
+         "Report this often, each interval by itself");
+  if (spelling.positional == BccSpelling::Positional::duration) {
+    duration("SECONDS", options.duration_ns, "The same as --duration");
+  } else if (spelling.positional == BccSpelling::Positional::interval_and_count) {
+    option("INTERVAL", "T", set_interval, "The same as --interval");
+    number<uint64_t>("COUNT", "N", options.most_reports, {1, UINT32_MAX},
+                     "Stop after this many reports");
+  }
+}
+
+void TraceCommand::listing(const std::string& names, std::function<std::string()> text,
+                           const std::string& help) {
+  listing_ = std::move(text);
+  flag(names, wants_listing_, help);
+}
+
+int TraceCommand::run(int argc, char** argv, const std::function<void(Session&)>& body) {
+  return Command::run(argc, argv, [&] {
+    if (wants_listing_) {
+      write_stdout(listing_());
+      return 0;
+    }
+    Session session(options);
+    body(session);
+    return session.exit_status();
+  });
+}
+
+}  // namespace tracelet

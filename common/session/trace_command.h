@@ -1,0 +1,44 @@
+// The command line of a tool that traces: the options that all of them share.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "cli/command.h"
+#include "session/session.h"
+
+namespace tracelet {
+
+// bcc's tools do not agree on short flags, so each tool says which of them it keeps.
+struct BccSpelling {
+  std::string tid;       // "-t" or "-L"
+  std::string duration;  // "-d"
+  std::string interval;  // "-i"
+  enum class Positional : uint8_t { none, duration, interval_and_count };
+  Positional positional = Positional::none;
+};
+
+class TraceCommand : public Command {
+ public:
+  TraceCommand(std::string name, const std::string& purpose, ReportKind kind,
+               const BccSpelling& spelling);
+
+  // Options of the tool's own may set these too.
+  SessionOptions options;
+
+  // An option that prints something and ends the run, with no need to trace.
+  void listing(const std::string& names, std::function<std::string()> text,
+               const std::string& help);
+
+  // Parses the command line and hands the body a session for it. Returns the exit status.
+  int run(int argc, char** argv, const std::function<void(Session&)>& body);
+
+ private:
+  void add_target_options(const BccSpelling& spelling);
+  void add_time_options(const BccSpelling& spelling);
+
+  bool wants_listing_ = false;
+  std::function<std::string()> listing_;
+};
+
+}  // namespace tracelet

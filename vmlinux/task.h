@@ -1,0 +1,63 @@
+// Tasks, their IDs and their memory.
+#pragma once
+
+#include "vmlinux/core.h"
+#include "vmlinux/x86.h"
+
+#define TASK_RUNNING 0x00
+#define TASK_DEAD 0x80
+
+#define PF_EXITING 0x00000004
+#define PF_IO_WORKER 0x00000010
+#define PF_KTHREAD 0x00200000
+
+struct ns_common {
+  unsigned int inum;
+} KERNEL_TYPE;
+
+struct pid_namespace {
+  struct ns_common ns;
+} KERNEL_TYPE;
+
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+} KERNEL_TYPE;
+
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+} KERNEL_TYPE;
+
+struct mm_struct {
+  unsigned long start_code;
+  unsigned long start_stack;
+} KERNEL_TYPE;
+
+struct task_struct {
+  struct thread_info thread_info;
+  unsigned int __state;
+  unsigned int flags;
+  int on_cpu;
+  struct mm_struct* mm;
+  int pid;
+  int tgid;
+  struct task_struct* real_parent;
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  __u64 start_time;
+  char comm[16];
+  __u64 self_exec_id;
+  struct thread_struct thread;
+} KERNEL_TYPE;
+
+struct seq_file;
+
+struct bpf_iter_meta {
+  struct seq_file* seq;
+} KERNEL_TYPE;
+
+struct bpf_iter__task {
+  struct bpf_iter_meta* meta;
+  struct task_struct* task;
+} KERNEL_TYPE;
