@@ -16,6 +16,8 @@ namespace {
 
 constexpr int kTextInsetPx = 3;
 constexpr int kShadeCount = 4;
+// Thousands of boxes may repeat one name. The script has each once, and whole.
+constexpr size_t kLongestNameBytes = 4096;
 
 // A part of a box's width in one colour.
 struct Stripe {
@@ -48,7 +50,8 @@ double scaled_before(const FlameChart& chart, std::span<const uint64_t> totals) 
 StackList::Label box_label(const FlameChart& chart, const FlameBox& box) {
   if (box.row == 0) return {.name = "all", .kind = StepKind::comm};
   if (box.narrow_frames > 1) return {format_count(box.narrow_frames) + " narrow frames"};
-  return chart.stacks().labels()[chart.stacks().stack(box.first_stack)[box.row - 1]];
+  const auto& label = chart.stacks().labels()[chart.stacks().stack(box.first_stack)[box.row - 1]];
+  return {std::string(whole_characters(label.name, kLongestNameBytes)), label.in_waker, label.kind};
 }
 
 // In order of appearance, which tends to put each stripe under the callees that it comes from.

@@ -53,6 +53,8 @@ FlameChart::FlameChart(const Profile& profile, const PathStyle& style)
       caption_{title_of(profile), facts_of(profile), {Quality(profile).summary()}},
       columns_(profile.value_types()) {
   add_notes(caption_, profile);
+  const bool has_time = std::ranges::count(columns_, "ns", &ValueType::unit) > 0;
+  if (profile.info.period_ns != 0 && !has_time) columns_.push_back({"CPU time", "ns"});
 }
 
 FlameChart::FlameChart(const Profile& before, const Profile& after, double before_scale,
@@ -65,7 +67,8 @@ FlameChart::FlameChart(const Profile& before, const Profile& after, double befor
       before_scale_(before_scale) {
   caption_.title = title_of(after) + ": before and after";
   caption_.facts = "Width is before plus after; colour is the change";
-  if (before_scale != 1) caption_.facts += fmt::format(" · before is scaled by {:.4g}", before_scale);
+  if (before_scale != 1)
+    caption_.facts += fmt::format(" · before is scaled by {:.4g}", before_scale);
   caption_.quality = {fmt::format("Before: {}. {}", facts_of(before), Quality(before).summary()),
                       fmt::format("After: {}. {}", facts_of(after), Quality(after).summary())};
   add_notes(caption_, before);
@@ -81,6 +84,10 @@ std::vector<Paint> FlameChart::legend() const {
   if (colouring_ == Colouring::by_account) {
     for (const auto& sample : stacks_.samples()) used.insert(&account_paint(sample.account()));
   }
+  // Frames that are just names look like user code, so one entry serves for both.
+  if (used.contains(&frame_paint({.kind = StepKind::native}))) {
+    used.erase(&frame_paint({.kind = StepKind::name}));
+  }
   std::vector<Paint> legend;
   for (const std::span<const Paint> paints : {account_paints(), frame_paints()}) {
     for (const Paint& paint : paints) {
@@ -91,8 +98,9 @@ std::vector<Paint> FlameChart::legend() const {
 }
 
 uint64_t FlameChart::value(const StackList::Sample& sample, size_t column) const {
-  if (colouring_ != Colouring::by_change) return sample.profile->values(sample.id)[column];
-  return sample.source == column ? sample.profile->weight(sample.id) : 0;
+  const std::span<const uint64_t> values = sample.profile->values(sample.id);
+  if (colouring_ == Colouring::by_change) return sample.source == column ? values.front() : 0;
+  return column < values.size() ? values[column] : values.front() * profile_.info.period_ns;
 }
 
 double FlameChart::width(const StackList::Sample& sample) const {

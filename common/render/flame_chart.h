@@ -37,7 +37,8 @@ class FlameChart {
   // The paints that the boxes may have.
   std::vector<Paint> legend() const;
 
-  // The profile's value types, or "before" and "after".
+  // The profile's value types, then the CPU time that timer samples stand for. In a comparison,
+  // "before" and "after".
   const std::vector<ValueType>& columns() const { return columns_; }
   uint64_t value(const StackList::Sample& sample, size_t column) const;
   double before_scale() const { return before_scale_; }

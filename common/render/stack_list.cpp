@@ -11,11 +11,31 @@
 namespace tracelet {
 namespace {
 
-// A label by the number that one profile's CallPaths has for its name.
-struct NumberedLabel {
-  uint32_t name;
-  uint16_t in_waker;
-  uint16_t kind;
+// Numbers one profile's labels. This runs for every step of every stack, and a name nearly always
+// has one label, so the last one that each name had is tried before the hash table.
+class LabelNumbers {
+ public:
+  struct Key {
+    uint32_t name;  // for CallPaths::name()
+    uint16_t in_waker;
+    uint16_t kind;
+
+    bool operator==(const Key&) const = default;
+  };
+
+  uint32_t number(Step step, bool in_waker) {
+    const Key key{step.name, static_cast<uint16_t>(in_waker), static_cast<uint16_t>(step.kind)};
+    if (step.name >= last_by_name_.size()) last_by_name_.resize(step.name + 1);
+    uint32_t& last = last_by_name_[step.name];
+    if (last >= keys_.size() || keys_[last] != key) last = keys_.intern(key);
+    return last;
+  }
+
+  const std::vector<Key>& keys() const { return keys_.members(); }
+
+ private:
+  Interner<Key> keys_;
+  std::vector<uint32_t> last_by_name_;
 };
 
 // Samples that differ only in thread, account or time share a call path, which is spelled once.
@@ -45,18 +65,18 @@ std::vector<std::optional<ModuleId>> modules_by_name(const Profile& profile,
 // Sorts the items and drops repeats. Returns each item's new index by its old one.
 template <typename Item, typename Less>
 std::vector<uint32_t> sort_distinct(std::vector<Item>& items, Less less) {
-  std::vector<uint32_t> order(items.size());
-  for (uint32_t index = 0; index < order.size(); ++index) order[index] = index;
-  std::ranges::sort(order, less, [&](uint32_t index) -> const Item& { return items[index]; });
-  std::vector<Item> distinct;
-  std::vector<uint32_t> new_index(items.size());
-  for (const uint32_t index : order) {
-    if (distinct.empty() || less(distinct.back(), items[index])) {
-      distinct.push_back(std::move(items[index]));
-    }
-    new_index[index] = static_cast<uint32_t>(distinct.size() - 1);
+  using Numbered = std::pair<Item, uint32_t>;
+  std::vector<Numbered> sorted;
+  sorted.reserve(items.size());
+  for (Item& item : items) sorted.emplace_back(std::move(item), sorted.size());
+  // A merge sort: it compares less, and comparing two stacks means two cache misses.
+  std::ranges::stable_sort(sorted, less, &Numbered::first);
+  items.clear();
+  std::vector<uint32_t> new_index(sorted.size());
+  for (auto& [item, old_index] : sorted) {
+    if (items.empty() || less(items.back(), item)) items.push_back(std::move(item));
+    new_index[old_index] = static_cast<uint32_t>(items.size() - 1);
   }
-  items = std::move(distinct);
   return new_index;
 }
 
@@ -72,7 +92,7 @@ StackList::StackList(std::span<const Profile* const> profiles, const PathStyle& 
 void StackList::add(const Profile& profile, uint32_t source, const PathStyle& style) {
   CallPaths paths(profile, style);
   Interner<SampleKey> path_keys;
-  Interner<NumberedLabel> numbered;
+  LabelNumbers numbers;
   const uint32_t first_stack = size();
   const auto first_label = static_cast<uint32_t>(labels_.size());
   for (SampleId id = 0; id < profile.sample_count(); ++id) {
@@ -84,13 +104,11 @@ void StackList::add(const Profile& profile, uint32_t source, const PathStyle& st
     bool in_waker = false;
     for (const Step step : path) {
       in_waker |= step.kind == StepKind::marker && paths.name(step.name) == kWakerDelimiter;
-      const NumberedLabel label{step.name, static_cast<uint16_t>(in_waker),
-                                static_cast<uint16_t>(step.kind)};
-      steps_.push_back(first_label + numbered.intern(label));
+      steps_.push_back(first_label + numbers.number(step, in_waker));
     }
   }
   const auto modules = modules_by_name(profile, paths);
-  for (const NumberedLabel& label : numbered.members()) {
+  for (const LabelNumbers::Key& label : numbers.keys()) {
     const auto kind = static_cast<StepKind>(label.kind);
     const ModuleId module = kind == StepKind::comm ? 0 : modules[label.name].value_or(0);
     labels_.push_back({paths.name(label.name), label.in_waker != 0, kind,

@@ -9,5 +9,6 @@ foreach(suite ${suites})
   # Only Debian's own interpreter sees Debian's Selenium.
   add_test(NAME browser.${name} COMMAND /usr/bin/python3 -B ${suite})
   set_tests_properties(browser.${name} PROPERTIES
-    LABELS browser TIMEOUT 300 ENVIRONMENT SAMPLE_PAGE=$<TARGET_FILE:sample_page>)
+    LABELS browser TIMEOUT 300
+    ENVIRONMENT "SAMPLE_PAGE=$<TARGET_FILE:sample_page>;STACKVIEW=${PROJECT_BINARY_DIR}/bin/stackview")
 endforeach()

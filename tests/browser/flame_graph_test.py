@@ -1,5 +1,6 @@
 """The SVG flame graph, with real clicks and keys."""
 
+import os
 import subprocess
 import unittest
 from xml.etree import ElementTree
@@ -106,6 +107,13 @@ class FlameGraph(PageTestCase):
             self.actions().click(self.find(".match")).perform()
         self.assertEqual(self.tooltip("leaf_123456"),
                          "leaf_123456 total 1 sample, 0.0% kind User code module app")
+
+    def test_stackview_draws_folded_text_with_large_values(self):
+        subprocess.run([os.environ["STACKVIEW"], "-o", self.folder / "folded.svg"], check=True,
+                       input=b"main;big 6000000000\nmain;small 2000000001\n")
+        self.open("folded.svg")
+        self.assertIn("2,000,000,001 samples, 25.0%", self.tooltip("small"))
+        self.assertIn("6,000,000,000 samples, 75.0%", self.tooltip("big"))
 
     def test_empty_profile_says_so(self):
         self.open("empty.svg")

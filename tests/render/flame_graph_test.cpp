@@ -50,6 +50,23 @@ TEST(FlameGraph, CaptionAndTooltipsHaveRealUnitsAndEveryValueType) {
                          HasSubstr("reached the root (1 lost).</text>"), HasSubstr(">[lost]<")));
 }
 
+TEST(FlameGraph, TimerSamplesAreAlsoGivenAsCpuTime) {
+  Profile profile = cpu_sketch();
+  profile.info.period_ns = 10'000'000;
+  sketch_sample(profile, "main", {150});
+  EXPECT_THAT(flame_graph_svg(profile, {}), HasSubstr("(150 samples, 100.0%; CPU time: 1.50 s)"));
+}
+
+TEST(FlameGraph, OneNameInUserCodeAndInTheKernelIsTwoBoxes) {
+  Profile profile = cpu_sketch();
+  sketch_sample(profile, "a;memcpy", {1});
+  sketch_sample(profile, "a;k:memcpy", {3});
+  sketch_sample(profile, "b;memcpy", {4});
+  EXPECT_THAT(flame_graph_svg(profile, {}),
+              AllOf(HasSubstr("memcpy (3 samples, 37.5%)</title><rect class=\"kernel"),
+                    HasSubstr("memcpy (4 samples, 50.0%)</title><rect class=\"native")));
+}
+
 TEST(FlameGraph, KernelAndWakerHaveTheirOwnColoursAndTheLegendOnlyWhatIsThere) {
   Profile profile = cpu_sketch();
   sketch_sample(profile, "main;k:schedule", {1},

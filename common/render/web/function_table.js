@@ -67,6 +67,8 @@ class FunctionTable {
   /** @param {StackView} view */
   show(view) {
     this.view = view;
+    const longestAmount = Math.max(formatValue(view.total, view.unit).length, 8);
+    this.element.style.setProperty('--amount-length', String(longestAmount));
     this.rows = this.totals.rows(view);
     this.sort();
     const row = this.rows.find(({label}) => label === this.selected) || this.rows[0];

@@ -19,7 +19,7 @@ function reportHeader({title, facts, quality, notes}) {
   return html('header', {},
     html('div', {class: 'heading'}, html('h1', {}, title), themeButton()),
     html('p', {class: 'facts'}, facts),
-    html('p', {class: 'quality'}, html('b', {}, 'Stacks: '), quality.join(' ')),
+    html('p', {class: 'quality'}, html('b', {}, 'Quality: '), quality.join(' ')),
     ...notes.map((note) => html('p', {class: 'note'}, note)));
 }
 
