@@ -1,5 +1,5 @@
 // Quantities in the words that the tools print (base/units.h, model/quality.h).
-/* exported formatShare, formatValue */
+/* exported formatShare, formatCell */
 
 /** @type {Map<string, [string, number][]>} */
 const SCALES = new Map([
@@ -40,4 +40,13 @@ function formatValue(value, unit) {
   const scaled = value / size;
   const decimals = size === 1 || scaled >= 100 ? 0 : scaled >= 10 ? 1 : 2;
   return `${scaled.toFixed(decimals)} ${suffix}`;
+}
+
+/**
+ * For a column under a heading that names what is counted: "1,204", but still "1.25 s".
+ * @param {number} value
+ * @param {string} unit
+ */
+function formatCell(value, unit) {
+  return SCALES.has(unit) ? formatValue(value, unit) : formatCount(value);
 }

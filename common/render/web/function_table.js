@@ -67,7 +67,7 @@ class FunctionTable {
   /** @param {StackView} view */
   show(view) {
     this.view = view;
-    const longestAmount = Math.max(formatValue(view.total, view.unit).length, 8);
+    const longestAmount = Math.max(formatCell(view.total, view.unit).length, 7);
     this.element.style.setProperty('--amount-length', String(longestAmount));
     this.rows = this.totals.rows(view);
     this.sort();
@@ -105,7 +105,8 @@ class FunctionTable {
     const {matches} = this.search;
     const rows = matches ? this.rows.filter(({label}) => matches[label]) : this.rows;
     const all = formatCount(this.rows.length);
-    this.count.textContent = matches ? `${formatCount(rows.length)} of ${all} match` : all;
+    const shown = matches ? `${formatCount(rows.length)} of ${all} match` : all;
+    this.count.textContent = `${shown} · shares of ${formatValue(this.view.total, this.view.unit)}`;
     const headings = [this.sortHeading('self', 'Self'), this.sortHeading('total', 'Total'),
       this.sortHeading('name', 'Function')];
     this.list.replaceChildren(batchedTable(headings, rows, ({label, self, total}) =>
@@ -121,7 +122,7 @@ class FunctionTable {
   drawRow(label, amounts, whole) {
     const cells = amounts.map((amount) =>
       html('td', {class: 'amount', style: `--share: ${100 * amount / whole}%`},
-        html('span', {}, formatValue(amount, this.view.unit)),
+        html('span', {}, formatCell(amount, this.view.unit)),
         html('b', {}, formatShare(amount, whole))));
     const name = this.names[label];
     const {paints, modules} = this.view.recording;
