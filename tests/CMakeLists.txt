@@ -27,5 +27,6 @@ foreach(folder ${TRACELET_LAYERS} tools)
   if(TARGET tracelet_${folder})
     target_link_libraries(${folder}_tests PRIVATE tracelet_${folder})
   endif()
-  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder} TIMEOUT 180)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES LABELS ${folder} TIMEOUT 180)
 endforeach()
