@@ -2,11 +2,12 @@
 #include <unistd.h>
 
 #include "analysis/merge.h"
+#include "cli/browsing.h"
 #include "cli/command.h"
-#include "cli/outputs.h"
+#include "cli/name_options.h"
 #include "cli/views.h"
-#include "model/quality.h"
 #include "record/recording.h"
+#include "symbols/symbolizer.h"
 
 namespace tracelet {
 namespace {
@@ -16,8 +17,9 @@ struct StackviewOptions {
   std::string event;
   ViewOptions view;
   SampleFilter filter;
+  bool symbolize = false;
+  NameOptions names;
   OutputOptions output;
-  bool stdio = false;
 };
 
 void add_stackview_options(Command& command, StackviewOptions& options) {
@@ -29,8 +31,10 @@ void add_stackview_options(Command& command, StackviewOptions& options) {
   add_view_options(command, options.view);
   command.group("Filters");
   add_filter_options(command, options.filter);
+  command.group("Names");
+  command.flag("--symbolize", options.symbolize, "Name frames from the files here, by build ID");
+  add_name_options(command, options.names);
   command.group("Output");
-  command.flag("--stdio", options.stdio, "Print text, even on a terminal");
   add_output_options(command, options.output, ReportKind::stacks);
   command.example("cpu.pb.gz", "browse a recording");
   command.example("cpu.pb.gz --callers malloc", "who calls malloc?");
@@ -54,32 +58,29 @@ void check_inputs(StackviewOptions& options, const Outputs& outputs) {
   options.paths.emplace_back("-");
 }
 
-Profile load(std::span<const std::string> paths, const StackviewOptions& options,
-             Progress& progress) {
+Profile load(std::span<const std::string> paths, const StackviewOptions& options) {
+  Progress progress;
   Profile profile = read_recordings(paths, options.event, progress);
+  if (options.symbolize) {
+    NameOptions names = options.names;
+    names.lines = true;  // --lines only says whether they are shown
+    progress.announce("Naming frames");
+    Symbolizer(names).name_recorded_frames(profile);
+  }
   if (options.filter.keeps_all()) return profile;
   return filtered(profile, options.filter);
 }
 
-Report report_of(Profile profile) {
-  Report report{.tool = "stackview",
-                .start_unix_ns = profile.info.start_unix_ns,
-                .duration_ns = profile.info.duration_ns,
-                .lost = Quality(profile).lost()};
-  if (profile.sample_count() == 0) report.notes.emplace_back("There are no samples to show.");
-  report.profile = std::move(profile);
-  return report;
-}
-
 Report chosen_report(const StackviewOptions& options, const Outputs& outputs) {
-  Progress progress;
   const std::span<const std::string> paths = options.paths;
   const ViewOptions& view = options.view;
-  Report report = report_of(load(view.diff ? paths.last(1) : paths, options, progress));
+  Report report = report_of(load(view.diff ? paths.last(1) : paths, options));
   if (view.diff) {
-    Profile before = load(paths.first(1), options, progress);
+    Profile before = load(paths.first(1), options);
     match_weights(before, report.profile.value(), paths.back());
     add_difference_view(report, std::move(before), view, outputs);
+  } else if (!view.annotate.empty()) {
+    add_annotation_view(report, view, options.names);
   } else if (view.shows_tree()) {
     add_tree_view(report, view, outputs);
   } else {
@@ -95,9 +96,14 @@ int stackview_main(int argc, char** argv) {
   StackviewOptions options;
   add_stackview_options(command, options);
   return command.run(argc, argv, [&options] {
+    options.output.style.lines = options.names.lines;
     Outputs outputs(options.output, ReportKind::stacks);
     check_inputs(options, outputs);
-    outputs.write(chosen_report(options, outputs));
+    if (should_browse(options.output, options.view)) {
+      browse(load(options.paths, options), options.view, options.names);
+    } else {
+      outputs.write(chosen_report(options, outputs));
+    }
     return 0;
   });
 }

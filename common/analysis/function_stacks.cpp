@@ -108,7 +108,7 @@ FunctionStacks::FunctionStacks(const Profile& profile, const PathStyle& style)
   }
 }
 
-FunctionSet FunctionStacks::named(const std::string& name) const {
+std::string FunctionStacks::full_name(const std::string& name) const {
   const NamePattern pattern(name);
   std::set<std::string> matches;
   for (const StackFunction& function : functions_) {
@@ -119,10 +119,13 @@ FunctionSet FunctionStacks::named(const std::string& name) const {
                 "The flat report, without this option, lists the functions.");
   }
   if (matches.size() > 1 && !matches.contains(name)) throw ambiguous_name_error(name, matches);
-  const std::string& chosen = matches.size() == 1 ? *matches.begin() : name;
+  return matches.size() == 1 ? *matches.begin() : name;
+}
+
+FunctionSet FunctionStacks::named(const std::string& name) const {
   FunctionSet set;
   for (const StackFunction& function : functions_)
-    set.push_back(function.is_code() && function.name == chosen);
+    set.push_back(function.is_code() && function.name == name);
   return set;
 }
 

@@ -31,8 +31,10 @@ class FunctionStacks {
   explicit FunctionStacks(const Profile& profile, const PathStyle& style = {});
 
   const std::vector<StackFunction>& functions() const { return functions_; }
-  // The functions with this name; failing that, those of the one name that matches it as a pattern.
+  // The name itself if a function has it, or else the one name that matches it as a pattern.
   // Refuses a name that matches none or several.
+  std::string full_name(const std::string& name) const;
+  // The functions with exactly this name, in whichever module.
   FunctionSet named(const std::string& name) const;
 
   uint32_t size() const { return static_cast<uint32_t>(weights_.size()); }

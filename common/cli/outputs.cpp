@@ -118,6 +118,12 @@ bool Outputs::has(std::string_view extension) const {
 }
 
 bool Outputs::write(const Report& report) {
+  if (!write_silently(report)) return false;
+  tell_notes(report);
+  return true;
+}
+
+bool Outputs::write_silently(const Report& report) {
   if (files_.empty() && !write_stdout(stdout_format_->render(report, style_))) return false;
   for (File& file : files_) {
     const std::string contents = file.format->render(report, style_);
@@ -127,7 +133,6 @@ bool Outputs::write(const Report& report) {
       file.written = replace_file(file.path, contents);
     }
   }
-  tell_notes(report);
   return true;
 }
 

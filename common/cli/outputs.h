@@ -46,6 +46,8 @@ class Outputs {
   // Writes the report, then its quality summary and any new notes to stderr. A later report is
   // appended to a file of lines and replaces any other. False once stdout has no reader.
   bool write(const Report& report);
+  // Without a word on stderr.
+  bool write_silently(const Report& report);
 
  private:
   struct File {

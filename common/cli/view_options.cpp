@@ -74,6 +74,7 @@ void add_flat_options(Command& command, ViewOptions& options) {
     options.most_rows = Command::parse_number("--top", value, 1, UINT32_MAX);
   };
   command.option("--top", "N", set_top, "Print only the first N rows of text");
+  command.flag("--stdio", options.stdio, "Print text, even on a terminal");
 }
 
 void add_view_options(Command& command, ViewOptions& options) {

@@ -24,13 +24,14 @@ struct ViewOptions {
   bool diff = false;
   Normalization normalization = Normalization::total;
   // For text alone.
+  bool stdio = false;
   std::optional<size_t> most_rows;
   std::optional<double> least_percent;
 
   bool shows_tree() const { return tree || invert || !callers.empty() || !callees.empty(); }
 };
 
-// --by, --sort and --top.
+// --by, --sort, --top and --stdio.
 void add_flat_options(Command& command, ViewOptions& options);
 // Those, and an option for each other view.
 void add_view_options(Command& command, ViewOptions& options);

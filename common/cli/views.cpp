@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "model/quality.h"
+#include "render/annotation_listing.h"
 #include "render/profile_tables.h"
 #include "render/text.h"
 
@@ -45,14 +46,24 @@ std::string scaling_sentence(Normalization normalization, double scale) {
                      normalization == Normalization::total ? "total" : "duration");
 }
 
+std::vector<Branch> chosen_roots(const FunctionStacks& stacks, const ViewOptions& view) {
+  const bool to_callers = view.invert || !view.callers.empty();
+  const Direction direction = to_callers ? Direction::callers : Direction::callees;
+  const std::string root = view.callers + view.callees;
+  if (root.empty()) return tree_roots(stacks, direction);
+  return tree_roots(stacks, direction, stacks.named(stacks.full_name(root)));
+}
+
 }  // namespace
 
-std::vector<Branch> chosen_roots(const FunctionStacks& stacks, const ViewOptions& view) {
-  if (!view.callers.empty())
-    return tree_roots(stacks, Direction::callers, stacks.named(view.callers));
-  if (!view.callees.empty())
-    return tree_roots(stacks, Direction::callees, stacks.named(view.callees));
-  return tree_roots(stacks, view.invert ? Direction::callers : Direction::callees);
+Report report_of(Profile profile) {
+  Report report{.tool = "stackview",
+                .start_unix_ns = profile.info.start_unix_ns,
+                .duration_ns = profile.info.duration_ns,
+                .lost = Quality(profile).lost()};
+  if (profile.sample_count() == 0) report.notes.emplace_back("There are no samples to show.");
+  report.profile = std::move(profile);
+  return report;
 }
 
 void add_flat_view(Report& report, const ViewOptions& view, const Outputs& outputs) {
@@ -88,6 +99,19 @@ void add_tree_view(Report& report, const ViewOptions& view, const Outputs& outpu
       percent > 0 ? fmt::format("; branches below {}% are hidden", percent) : "";
   report.text = profile_heading(profile) + hidden + "\n" +
                 first_rows_text(table_above(percent), view.most_rows.value_or(SIZE_MAX));
+}
+
+void add_annotation_view(Report& report, const ViewOptions& view, const NameOptions& names) {
+  const Profile& profile = report.profile.value();
+  const std::string function = FunctionStacks(profile).full_name(view.annotate);
+  const std::vector<Annotation> annotations =
+      annotate(profile, function, names, Processes::recorded);
+  const Whole whole(profile);
+  std::string text;
+  for (const ListingLine& line : annotation_listing(annotations, whole)) text += line.text + "\n";
+  report.text = std::move(text);
+  report.fields = {{"functions", annotation_objects(annotations, whole)}};
+  report.lists_stacks = false;
 }
 
 void add_difference_view(Report& report, Profile before, const ViewOptions& view,

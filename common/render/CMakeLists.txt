@@ -1,5 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 target_link_libraries(tracelet_render PRIVATE nlohmann_json::nlohmann_json)
+pkg_check_modules(ncurses REQUIRED IMPORTED_TARGET GLOBAL ncursesw)
+target_link_libraries(tracelet_render PRIVATE PkgConfig::ncurses)
 
 # Sets `variable` to the text of the named files of web/, joined in order, for assets.cpp.in.
 function(read_web_files variable)

@@ -1,0 +1,43 @@
+// One page of the browser: rows, a selection among them, and the part that is in view.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/name_pattern.h"
+#include "render/terminal/outline.h"
+#include "render/terminal/screen.h"
+
+namespace tracelet {
+
+class Page {
+ public:
+  std::string title;
+  std::optional<Outline> outline;  // none for fixed text, such as an annotation
+
+  // The selection follows its row. At the top it stays there, as the top of a live view changes.
+  void set_rows(std::vector<BrowserRow> rows);
+  // Null if there are no rows.
+  const BrowserRow* selection() const;
+
+  // False for a key that is not one of movement.
+  bool move(int key);
+  void select(size_t index);
+  void select_parent();
+  // From the row after the selection, or from the selection itself, around the end.
+  bool select_match(const NamePattern& pattern, bool from_next);
+
+  // Exactly `height` lines, scrolled to show the selection.
+  std::vector<ScreenLine> view(size_t height, const std::optional<NamePattern>& search);
+
+ private:
+  std::vector<BrowserRow> rows_;
+  size_t selected_ = 0;
+  size_t top_ = 0;
+  size_t left_ = 0;
+  size_t height_ = 1;
+};
+
+}  // namespace tracelet
