@@ -77,6 +77,7 @@ std::optional<std::string_view> Lines::next() {
       return std::nullopt;
     } else {
       end = text_.size();
+      unterminated_ = true;
     }
   }
   std::string_view line = std::string_view(text_).substr(start_, end - start_);

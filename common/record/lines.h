@@ -24,6 +24,9 @@ class Lines {
   // Without its line ending and trailing blanks. Valid until the next call.
   std::optional<std::string_view> next();
 
+  // Whether the last line given had no line ending.
+  bool is_unterminated() const { return unterminated_; }
+
   const std::string& name() const { return input_.name(); }
   // "out.folded, line 12"
   std::string place() const;
@@ -45,6 +48,7 @@ class Lines {
   std::string text_;
   size_t start_ = 0;
   char line_end_ = '\n';
+  bool unterminated_ = false;
   uint64_t number_ = 0;
   uint64_t skipped_count_ = 0;
   std::vector<uint64_t> first_skipped_;

@@ -29,6 +29,11 @@ class PerfScriptReader {
 
   Profile read() && {
     while (const auto line = lines_.next()) {
+      // An editor may drop the last line ending, but then that line is a whole frame.
+      if (lines_.is_unterminated() && !line->empty() && !line->ends_with(')')) {
+        throw Error(lines_.place() + ": the text is truncated within this line",
+                    "Run `perf script` again, or remove the last sample.");
+      }
       if (!read_line(*line)) lines_.skip();
     }
     finish_sample();
@@ -52,8 +57,9 @@ class PerfScriptReader {
       // An editor or a paste may have turned a frame's tab into spaces.
       if (read_source_line(line) || read_frame(line)) return true;
     }
-    const bool has_fields = header.time_ns || (header.tid != 0 && !header.event.empty());
-    if (!has_fields && (seen_time_ || state_ != State::between_samples)) return false;
+    // perf prints every header with the same fields.
+    const bool has_origin = header.tid != 0 || line.find(' ') == std::string_view::npos;
+    if (!header.time_ns && (seen_time_ || !has_origin)) return false;
     finish_sample();
     if (!header.rest.starts_with("PERF_RECORD_")) start_sample(header);
     return true;
@@ -92,9 +98,11 @@ class PerfScriptReader {
   }
 
   bool read_frame(std::string_view line) {
-    if (state_ != State::in_sample) return state_ == State::in_other_event;
     const std::optional<PerfFrame> frame = parse_perf_frame(line);
     if (!frame) return false;
+    // With `-F ip,sym` samples have no header.
+    if (state_ == State::between_samples && !seen_time_ && event_.empty()) start_sample({});
+    if (state_ != State::in_sample) return state_ == State::in_other_event;
     if (frames_.size() == kMaxStackDepth) throw too_deep_error(lines_.place());
     frames_.push_back(frame_of(*frame));
     return true;
