@@ -66,11 +66,10 @@ class Picture {
         left_px = 0;
         bottom_px_ += kRowPx;
       }
-      svg_ += fmt::format(
-          R"(<rect class="{0}" x="{1:.0f}" y="{2}" width="{3}" height="{3}"/>)"
-          "<text class=\"legend\" x=\"{4:.0f}\" y=\"{5}\">{6}</text>\n",
-          paint.css_class, left_px, bottom_px_ + 1 - kSwatchPx, kSwatchPx, left_px + kSwatchPx + 5,
-          bottom_px_, paint.meaning);
+      svg_ += fmt::format(R"(<rect class="{0}" x="{1:.0f}" y="{2}" width="{3}" height="{3}"/>)",
+                          paint.css_class, left_px, bottom_px_ + 1 - kSwatchPx, kSwatchPx);
+      svg_ += fmt::format("<text class=\"legend\" x=\"{:.0f}\" y=\"{}\">{}</text>\n",
+                          left_px + kSwatchPx + 5, bottom_px_, paint.meaning);
       left_px += width_px;
     }
   }
