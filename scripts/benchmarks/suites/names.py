@@ -41,7 +41,7 @@ def addresses_in_functions(library: Path, nm_options: Sequence[str]) -> list[str
 
 def line_numbers(output: str) -> list[list[str]]:
     """For each address, the line of each function there."""
-    return [[place.split(":")[-1].split()[0] for place in answer.splitlines()[1::2]]
+    return [[place.split(":")[1] for place in answer.splitlines()[1::2]]
             for answer in output.strip().split("\n\n")]
 
 
@@ -58,7 +58,7 @@ def naming(title: str, library: Path, nm_options: Sequence[str], settings: Setti
         TRACELET: ([BUILD / "naming/name_addresses", library, "--lines"],
                    addresses),
         LLVM: (["llvm-symbolizer-16", "--no-debuginfod", "--obj", library], addresses),
-        ELFUTILS: (["eu-addr2line", "-Cfie", library], addresses[:ELFUTILS_ADDRESSES])}
+        ELFUTILS: (["eu-addr2line", "-C", "-f", "-i", "-e", library], addresses[:ELFUTILS_ADDRESSES])}
     elapsed_ms: Rounds = defaultdict(list)
     outputs = {}
     for _ in range(settings.rounds(5)):
