@@ -6,7 +6,8 @@
 
 namespace tracelet {
 
-// Without the parameter list or Rust's hash. Any other name comes back as it is.
+// Without the parameter list or Rust's hash. Any other name comes back as it is, as does one that
+// takes too long: the limit uses SIGVTALRM, which the calling thread must not block.
 std::string demangled(std::string_view name);
 
 }  // namespace tracelet

@@ -36,6 +36,15 @@ TEST(Demangle, LeavesANameThatExpandsExponentially) {
   EXPECT_EQ(demangled(bomb + "Evv"), bomb + "Evv");
 }
 
+TEST(Demangle, LeavesANameOnWhichLibibertyLoopsSilently) {
+  std::string pack = "_Z1fIDp1qI1pIiiE";
+  for (const char level : std::string_view("23456789ABCDEFGHIJKLMNOPQRSTUVWXY"))
+    pack += std::string("S1_IS") + level + "_S" + level + "_E";
+  for (const std::string& name : {pack + "EEvv", std::string("_RMYFGzzzzzzzzzz_Eu")})
+    EXPECT_EQ(demangled(name), name);
+  EXPECT_EQ(demangled("_Z5afterv"), "after");
+}
+
 class EveryBuild : public testing::TestWithParam<const char*> {};
 
 TEST_P(EveryBuild, HasTheSameFunctionsInlinesAndLines) {
