@@ -27,7 +27,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Work:
-    """A workload whose truth has `events` and `elapsed_ns`."""
+    """A workload whose truth has `events`, `elapsed_ns` and, from laps.h, `undisturbed_ns`."""
     event: str
     command: Callable[[int], Command]  # From an amount of work.
     amount: int
@@ -61,7 +61,7 @@ def added_cost(title: str, work: Work, tracers: Sequence[Tracer], settings: Sett
                run: Callable[[Tracer, Command], Truth] = traced) -> Comparison:
     """The time for one event under each tracer, less that in an untraced run just before."""
     def event_ns(truth: Truth) -> float:
-        return truth["elapsed_ns"] / truth["events"]
+        return truth.get("undisturbed_ns", truth["elapsed_ns"]) / truth["events"]
 
     amount = settings.work(work.amount)
     baselines_ns = []

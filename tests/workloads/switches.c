@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include "laps.h"
 #include "workload.h"
 
 static long round_trips;
@@ -17,12 +18,14 @@ static struct rusage usage_so_far(void) {
   return usage;
 }
 
-FRAME static void volley(int from, int to) {
+FRAME static void volley(int from, int to, long trips) {
   char ball;
-  for (long trip = 0; trip < round_trips; ++trip) {
+  for (long trip = 0; trip < trips; ++trip) {
     must(read(from, &ball, 1) == 1 && write(to, &ball, 1) == 1, "volley");
   }
 }
+
+static void serve(long trips) { volley(back[0], there[1], trips); }
 
 FRAME static void give_way(void) {
   static _Atomic long goal;
@@ -31,7 +34,7 @@ FRAME static void give_way(void) {
 }
 
 static void* partner(void* unused) {
-  volley(there[0], back[1]);
+  volley(there[0], back[1], round_trips);
   give_way();
   return unused;
 }
@@ -50,13 +53,15 @@ int main(int argc, char** argv) {
   const long start_ns = clock_ns(CLOCK_MONOTONIC);
   pthread_t thread;
   must(pthread_create(&thread, NULL, partner, NULL) == 0, "pthread_create");
-  volley(back[0], there[1]);
+  const struct laps laps = time_laps(round_trips, serve);
   give_way();
   pthread_join(thread, NULL);
   const long elapsed_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
   const struct rusage after = usage_so_far();
   const long voluntary = after.ru_nvcsw - before.ru_nvcsw;
   const long involuntary = after.ru_nivcsw - before.ru_nivcsw;
-  truth("\"events\": %ld, \"voluntary\": %ld, \"involuntary\": %ld, \"elapsed_ns\": %ld",
-        voluntary + involuntary, voluntary, involuntary, elapsed_ns);
+  truth(
+      "\"events\": %ld, \"voluntary\": %ld, \"involuntary\": %ld, \"elapsed_ns\": %ld, "
+      "\"undisturbed_ns\": %ld",
+      voluntary + involuntary, voluntary, involuntary, elapsed_ns, laps.undisturbed_ns);
 }

@@ -13,27 +13,28 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "laps.h"
 #include "workload.h"
 
 static long count;
 static int gate[2];
 
-static void* call_getppid(void* unused) {
-  for (long call = 0; call < count; ++call) syscall(SYS_getppid);
-  return unused;
+static void call_getppid(long calls) {
+  for (long call = 0; call < calls; ++call) syscall(SYS_getppid);
 }
 
 static void* call_after_gate(void* unused) {
   char byte;
   must(read(gate[0], &byte, 1) == 1, "read");
-  return call_getppid(unused);
+  call_getppid(count);
+  return unused;
 }
 
 static void timed(void) {
   ready();
-  const long start_ns = clock_ns(CLOCK_MONOTONIC);
-  call_getppid(NULL);
-  truth("\"events\": %ld, \"elapsed_ns\": %ld", count, clock_ns(CLOCK_MONOTONIC) - start_ns);
+  const struct laps laps = time_laps(count, call_getppid);
+  truth("\"events\": %ld, \"elapsed_ns\": %ld, \"undisturbed_ns\": %ld", count, laps.elapsed_ns,
+        laps.undisturbed_ns);
 }
 
 static void threads(void) {
@@ -51,13 +52,13 @@ static void family(void) {
   const pid_t child = fork();
   if (child == 0) {
     call_after_gate(NULL);
-    if (fork() == 0) call_getppid(NULL);
+    if (fork() == 0) call_getppid(count);
     wait(NULL);
     _exit(0);
   }
   ready();
   must(write(gate[1], "1", 1) == 1, "write");
-  call_getppid(NULL);
+  call_getppid(count);
   must(wait(NULL) == child, "wait");
   truth("\"events\": %ld, \"child\": %d", 3 * count, child);
 }
@@ -68,7 +69,7 @@ static void failures(void) {
     must(chdir("/proc/none") < 0 && errno == ENOENT, "chdir");
     must(fchdir(-1) < 0 && fchdir(-2) < 0 && errno == EBADF, "fchdir");
   }
-  call_getppid(NULL);
+  call_getppid(count);
   truth("\"events\": %ld", 4 * count);
 }
 
@@ -82,7 +83,7 @@ static void sleeps(void) {
   ready();
   const long short_ns = timed_sleep_ns(20);
   const long long_ns = timed_sleep_ns(100);
-  call_getppid(NULL);
+  call_getppid(count);
   truth("\"short_ns\": %ld, \"long_ns\": %ld", short_ns, long_ns);
 }
 
