@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "elf/byte_reader.h"
+
 namespace tracelet {
 namespace {
 
@@ -18,14 +20,14 @@ auto obscurity(const Symbol& symbol) {
                     symbol.is_local, symbol.name.size(), std::string_view(symbol.name));
 }
 
-}  // namespace
-
 Elf64_Sym read_symbol(ByteReader& reader, bool is_64_bit) {
   if (is_64_bit) return reader.read<Elf64_Sym>();
   const auto narrow = reader.read<Elf32_Sym>();
   return {narrow.st_name,  narrow.st_info,  narrow.st_other,
           narrow.st_shndx, narrow.st_value, narrow.st_size};
 }
+
+}  // namespace
 
 SymbolTable::SymbolTable(std::shared_ptr<const ElfFile> file, uint32_t type)
     : file_(std::move(file)), type_(type) {
@@ -91,18 +93,28 @@ Symbol SymbolTable::symbol(const Entry& entry, std::string_view name) {
           .is_local = entry.is_local};
 }
 
-std::optional<Symbol> SymbolTable::find(ElfAddress address) const {
-  std::optional<Symbol> best;
+std::vector<const SymbolTable::Entry*> SymbolTable::aliases_at(ElfAddress address) const {
+  std::vector<const Entry*> aliases;
   auto entry = std::ranges::upper_bound(entries_, address.value, {}, &Entry::start);
   for (int seen = 0; seen < kMaxCandidates && entry != entries_.begin(); ++seen) {
     --entry;
-    if (best && entry->start != best->range.start.value) break;
-    if (address.value - entry->start >= entry->size_bytes) continue;
+    if (!aliases.empty() && entry->start != aliases.front()->start) break;
+    if (address.value - entry->start < entry->size_bytes) aliases.push_back(&*entry);
+  }
+  return aliases;
+}
+
+std::optional<Symbol> SymbolTable::find(ElfAddress address) {
+  std::vector<const Entry*> aliases = aliases_at(address);
+  if (aliases == last_aliases_) return last_found_;
+  last_aliases_ = std::move(aliases);
+  last_found_.reset();
+  for (const Entry* entry : last_aliases_) {
     Symbol alias = symbol(*entry, file_->text(names_.offset + entry->name));
     if (alias.name.empty()) continue;
-    if (!best || obscurity(alias) < obscurity(*best)) best = std::move(alias);
+    if (!last_found_ || obscurity(alias) < obscurity(*last_found_)) last_found_ = std::move(alias);
   }
-  return best;
+  return last_found_;
 }
 
 std::vector<Symbol> SymbolTable::all() const {

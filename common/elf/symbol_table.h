@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "elf/byte_reader.h"
 #include "elf/elf_file.h"
 #include "elf/function_ranges.h"
 
@@ -29,7 +28,7 @@ class SymbolTable {
   uint32_t type() const { return type_; }
   bool empty() const { return entries_.empty(); }
   // Among aliases, the name that a programmer would know.
-  std::optional<Symbol> find(ElfAddress address) const;
+  std::optional<Symbol> find(ElfAddress address);
   // Every alias too.
   std::vector<Symbol> all() const;
 
@@ -45,15 +44,16 @@ class SymbolTable {
 
   void add(const Elf64_Sym& symbol);
   void bound_unsized_entries();
+  std::vector<const Entry*> aliases_at(ElfAddress address) const;
   static Symbol symbol(const Entry& entry, std::string_view name);
 
   std::shared_ptr<const ElfFile> file_;
   uint32_t type_;
   Section names_;
   std::vector<Entry> entries_;
+  // Spares neighbouring addresses the reading of the same names.
+  std::vector<const Entry*> last_aliases_;
+  std::optional<Symbol> last_found_;
 };
-
-// The next entry of a symbol table of either class.
-Elf64_Sym read_symbol(ByteReader& reader, bool is_64_bit);
 
 }  // namespace tracelet

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/units.h"
+#include "elf/byte_reader.h"
 #include "elf/debug_links.h"
 #include "symbols/demangle.h"
 
@@ -55,7 +56,7 @@ std::optional<FunctionRange> FileNames::range_at(ElfAddress address) {
 // A symbol without a size ends where .eh_frame shows that it does, or that another function starts.
 // With no such evidence it runs to the next symbol, unless stripping may have removed that one.
 std::optional<Symbol> FileNames::table_symbol_at(ElfAddress address) {
-  for (const SymbolTable& table : tables_) {
+  for (SymbolTable& table : tables_) {
     std::optional<Symbol> symbol = table.find(address);
     if (!symbol) continue;
     if (symbol->has_size) return symbol;

@@ -1,6 +1,7 @@
 """Naming 100,000 distinct addresses in large C++ libraries, from start to exit."""
 
 import random
+import re
 import subprocess
 import time
 from collections import defaultdict
@@ -15,14 +16,15 @@ LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 ADDRESSES = 100_000
 LLVM = "llvm-symbolizer"
 # It searches all symbols for each address, and would need minutes for the whole list.
-ELFUTILS_ADDRESSES = 1_000
-ELFUTILS = f"eu-addr2line, only {ELFUTILS_ADDRESSES:,} of them"
+ELFUTILS_ADDRESSES = ADDRESSES // 100
+ELFUTILS = "eu-addr2line, 1%"
 
 
 def output_of(command: Sequence[object], lines: Sequence[str] = ()) -> str:
     result = subprocess.run([str(word) for word in command], input="".join(lines), text=True,
                             capture_output=True, env={"PATH": "/usr/bin"}, check=False)
-    if result.returncode != 0:
+    # eu-addr2line exits with 1 when it has names but no lines.
+    if result.returncode < 0 or not result.stdout:
         raise BenchError(f"{command[0]} failed: {result.stderr[-1000:]}")
     return result.stdout
 
@@ -47,7 +49,7 @@ def line_numbers(output: str) -> list[list[str]]:
 
 def agreement(ours: str, theirs: str) -> str:
     same = sum(a == b for a, b in zip(line_numbers(ours), line_numbers(theirs)))
-    if same < 0.9 * ADDRESSES or "+0x" in ours:
+    if same < 0.99 * ADDRESSES or re.search(r"\+0x\w+$", ours, re.MULTILINE):
         raise BenchError(f"names are missing, or only {same:,} addresses agree with {LLVM}")
     return f"all named; {same:,} with the same inlining and lines as {LLVM}"
 
@@ -66,7 +68,8 @@ def naming(title: str, library: Path, nm_options: Sequence[str], settings: Setti
             start_s = time.monotonic()
             outputs[name] = output_of(command, lines)
             elapsed_ms[name].append((time.monotonic() - start_s) * 1000)
-    note = agreement(outputs[TRACELET], outputs[LLVM])
+    note = (f"{agreement(outputs[TRACELET], outputs[LLVM])}; "
+            f"eu-addr2line is given only {ELFUTILS_ADDRESSES:,}")
     return Comparison(f"naming {ADDRESSES:,} addresses in {title}", "ms", elapsed_ms,
                       [Limit(LLVM)], note)
 
