@@ -72,6 +72,7 @@ static __always_inline void count_in_row(struct task_struct* task, __u64 interva
   struct syscount_key key = {interval, call.id, 0};
   if (config.by_process)
     key = (struct syscount_key){interval, task->tgid, task->group_leader->start_time};
+  if (config.by_cgroup) key.id = cgroup_id_of(task);
   struct syscount_row* row = find_or_add(&rows, &key, &empty);
   if (!row) {
     count_loss(interval, call.error != 0, 1, call.time_ns);
@@ -96,7 +97,7 @@ static __always_inline bool is_wanted(struct task_struct* task, struct call call
 static __always_inline bool count_call(struct task_struct* task, __u64 interval, struct call call) {
   if (!interval || !is_wanted(task, call)) return false;
   const __u32 slot = syscall_slot(call.id);
-  if (config.by_process || slot == SYSCALL_SLOTS) {
+  if (config.by_process || config.by_cgroup || slot == SYSCALL_SLOTS) {
     count_in_row(task, interval, call);
     return true;
   }

@@ -9,6 +9,7 @@ struct syscount_config {
   __u32 only_errno;
   bool only_failures;
   bool by_process;
+  bool by_cgroup;
   bool times_calls;
   bool filters_calls;
   bool wanted[SYSCALL_SLOTS];
@@ -22,10 +23,10 @@ struct call_totals {
   __u64 inverted_min_ns;  // so that zero is a right start, and both extremes are maxima
 };
 
-// A process, or a call without a slot.
+// A process, a cgroup, or a call without a slot.
 struct syscount_key {
   __u64 interval;
-  __u64 id;  // the call's, or the kernel's for the process
+  __u64 id;  // the call's, or the kernel's for the process or cgroup
   __u64 process_start_ns;
 };
 

@@ -36,6 +36,10 @@ void add_call_filters(TraceCommand& command, SyscallOptions& options) {
     }
   };
   const auto set_parent = [&options, &target = command.options.target](const std::string& value) {
+    if (value.find_first_not_of("0123456789") != std::string::npos) {
+      target.select_cgroup(value);
+      return;
+    }
     options.parent_pid = Command::parse_number("--ppid", value, 1, INT32_MAX);
     target.pids.push_back(options.parent_pid);
     target.children = true;
@@ -43,7 +47,8 @@ void add_call_filters(TraceCommand& command, SyscallOptions& options) {
   command.flag("-x,--failures", options.only_failures, "Count only calls that fail");
   command.option("-e,--errno", "ERRNO", set_errno, "Count only calls that fail with this error");
   command.repeated("--syscall", "NAME[,NAME]", add_calls, "Count only these calls");
-  command.option("-c,--ppid", "PID", set_parent, "Count only the children of this process");
+  command.option("-c,--ppid", "PID|PATH", set_parent,
+                 "Count only the children of this process, or this cgroup");
 }
 
 }  // namespace
@@ -55,7 +60,10 @@ int syscount_main(int argc, char** argv) {
   SyscallLayout layout;
   command.flag("-L,--latency", options.times_calls, "Time the calls, and sort by total time");
   command.flag("-m,--milliseconds", layout.milliseconds, "Print times in milliseconds");
-  command.flag("-P,--process", options.by_process, "Count by process, not by call");
+  bool by_process = false;
+  command.flag("-P,--process", by_process, "Count by process, not by call");
+  command.group_by(options.by, {Grouping::process, Grouping::cgroup, Grouping::container});
+  command.exclusive("--process", "--by");
   command.number<uint32_t>("-T,--top", "N", layout.top, {1, UINT32_MAX},
                            "Print this many rows (10)");
   add_call_filters(command, options);
@@ -67,6 +75,7 @@ int syscount_main(int argc, char** argv) {
   command.example("-P -e ENOENT -i 1", "who looks for missing files, each second");
 
   return command.run(argc, argv, [&](Session& session) {
+    if (by_process) options.by = Grouping::process;
     SyscallCollector calls(session.trace(), options);
     session.report("system calls",
                    [&] { return syscall_report(calls.snapshot(), options, layout); });

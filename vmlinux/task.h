@@ -48,6 +48,7 @@ struct task_struct {
   __u64 start_time;
   char comm[16];
   __u64 self_exec_id;
+  struct css_set* cgroups;
   struct thread_struct thread;
 } KERNEL_TYPE;
 

@@ -2,9 +2,11 @@
 //
 // Selection by ID or descent is settled when a thread is born and kept as two bits for each kernel
 // thread ID. The test on the hot path is then one load, whatever the selectors and namespace, and
-// a reused ID never inherits its last owner's bits.
+// a reused ID never inherits its last owner's bits. A thread can change its name and its cgroup at
+// any time, so those are read from the task, if they were asked for.
 #pragma once
 
+#include "bpf/lib/cgroup.bpf.h"
 #include "bpf/lib/task.bpf.h"
 #include "bpf/lib/window.bpf.h"
 
@@ -69,7 +71,9 @@ static __always_inline bool is_selected(struct task_struct* task) {
 
 // Call it first: threads that are not traced pay for whatever comes before. With no selector it
 // holds for the idle task too.
-static __always_inline bool is_target(struct task_struct* task) { return is_selected(task); }
+static __always_inline bool is_target(struct task_struct* task) {
+  return is_selected(task) && is_in_target_cgroup(task);
+}
 
 static __always_inline __u64 marks_by_descent(struct task_struct* parent) {
   return target_config.follows_children && is_selected(parent) ? MARK_DESCENDANT : 0;

@@ -10,6 +10,11 @@
 #define TARGET_PID 1U
 #define TARGET_TID 2U
 
+// How a program gets from a task to its cgroup.
+#define CGROUP_ROUTE_UNIFIED 0  // v2
+#define CGROUP_ROUTE_CPU 1      // the v1 hierarchy of the CPU controller
+#define CGROUP_ROUTE_LINKS 2    // any other v1 hierarchy, by a slower search for its number
+
 // PIDs here are those of the tool's own PID namespace.
 struct target_config {
   __u64 comm[2];
@@ -18,6 +23,9 @@ struct target_config {
   __u32 own_pid;
   __u32 command_pid;  // traced from its exec
   __u32 id_kinds;     // which of TARGET_PID and TARGET_TID a thread must have been given
+  __u64 cgroup_id;    // 0 for any cgroup
+  __s32 cgroup_hierarchy;
+  __u8 cgroup_route;
   bool follows_children;
 };
 

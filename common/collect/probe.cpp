@@ -15,6 +15,11 @@
 namespace tracelet {
 namespace {
 
+uint8_t cgroup_route(const Hierarchy& hierarchy) {
+  if (hierarchy.is_unified()) return CGROUP_ROUTE_UNIFIED;
+  return hierarchy.has("cpu") ? CGROUP_ROUTE_CPU : CGROUP_ROUTE_LINKS;
+}
+
 target_config filter_config(const Trace& trace) {
   const Target& target = trace.target();
   target_config config{
@@ -23,6 +28,10 @@ target_config filter_config(const Trace& trace) {
       .command_pid = target.traces_command() ? trace.command_pid() : 0,
       .id_kinds = (target.pids.empty() ? 0 : TARGET_PID) | (target.tids.empty() ? 0 : TARGET_TID),
       .follows_children = target.children || target.traces_command()};
+  const Hierarchy hierarchy = target.hierarchy();
+  config.cgroup_id = target.cgroup ? target.cgroup->id : 0;
+  config.cgroup_hierarchy = static_cast<int32_t>(hierarchy.number);
+  config.cgroup_route = cgroup_route(hierarchy);
   if (!target.comm.empty()) {
     // The kernel keeps 15 bytes of a name. The mask takes in the NUL, so that a prefix is no match.
     const size_t size = std::min<size_t>(target.comm.size(), COMM_BYTES - 1);

@@ -35,13 +35,15 @@ SyscallRow lost_calls(const Losses& losses) {
 }  // namespace
 
 SyscallCollector::SyscallCollector(Trace& trace, const SyscallOptions& options)
-    : probe_(std::make_unique<Probe<syscount_bpf>>(trace)), by_process_(options.by_process) {
+    : probe_(std::make_unique<Probe<syscount_bpf>>(trace)), by_(options.by) {
+  if (is_by_cgroup(by_)) cgroups_.emplace(trace.target().hierarchy());
   Probe<syscount_bpf>& probe = *probe_;
   syscount_config& config = probe->rodata->config;
   config = {.parent_pid = options.parent_pid,
             .only_errno = options.only_errno,
             .only_failures = options.only_failures,
-            .by_process = options.by_process,
+            .by_process = by_ == Grouping::process,
+            .by_cgroup = is_by_cgroup(by_),
             .times_calls = options.times_calls,
             .filters_calls = !options.call_ids.empty()};
   for (const uint64_t id : options.call_ids) config.wanted[syscall_slot(id)] = true;
@@ -73,7 +75,9 @@ SyscallCounts SyscallCollector::snapshot() {
   const auto add_row = [&](const syscount_key& key, const syscount_row& counted) {
     if (!interval.covers(key.interval)) return false;
     SyscallRow& row =
-        by_process_ ? processes[{key.id, key.process_start_ns}] : calls[syscall_name(key.id)];
+        by_ == Grouping::process
+            ? processes[{key.id, key.process_start_ns}]
+            : calls[cgroups_ ? group_name(cgroups_->name(key.id), by_) : syscall_name(key.id)];
     row.name = field_text(counted.comm);
     row.pid = static_cast<uint32_t>(counted.pid);
     add_totals(row, counted.totals);

@@ -1,19 +1,22 @@
-// Counts and times system calls, by call or by process.
+// Counts and times system calls, by call, process, cgroup or container.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "collect/grouping.h"
 #include "collect/probe.h"
+#include "process/cgroup_names.h"
 
 struct syscount_bpf;
 
 namespace tracelet {
 
 struct SyscallOptions {
-  bool by_process = false;
+  Grouping by = Grouping::none;  // none is by call
   bool times_calls = false;
   bool only_failures = false;
   uint32_t only_errno = 0;
@@ -23,7 +26,7 @@ struct SyscallOptions {
 };
 
 struct SyscallRow {
-  std::string name;  // of the call or the process
+  std::string name;  // of the call, process, cgroup or container
   uint32_t pid = 0;
   uint64_t count = 0;
   uint64_t errors = 0;
@@ -47,7 +50,8 @@ class SyscallCollector {
 
  private:
   std::unique_ptr<Probe<syscount_bpf>> probe_;
-  bool by_process_;
+  Grouping by_;
+  std::optional<CgroupNames> cgroups_;
 };
 
 }  // namespace tracelet

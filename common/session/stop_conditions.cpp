@@ -42,7 +42,7 @@ StopConditions::StopConditions(Trace& trace, const ChildProcess* child)
       next_check_ns_ = 0;
     });
   }
-  if (trace.target().pids.empty() && trace.target().tids.empty()) return;
+  if (trace.target().pids.empty() && trace.target().tids.empty() && !trace.target().cgroup) return;
   trace.on_tick([this] {
     check_targets();
     return false;
@@ -56,14 +56,18 @@ void StopConditions::read_signal() {
   from_terminal_ = info.ssi_code == SI_KERNEL && signal_ == SIGINT;
 }
 
-// Threads and descendants have no descriptor to wait on, so they are polled.
+// Threads, descendants and cgroups have no descriptor to wait on, so they are polled.
 void StopConditions::check_targets() {
   constexpr uint64_t kPollNs = 90 * kMillisecondNs;
   if (monotonic_ns() < next_check_ns_) return;
   next_check_ns_ = monotonic_ns() + kPollNs;
   const Target& target = trace_.target();
+  if (target.cgroup && target.cgroup->was_removed()) {
+    targets_exited_ = true;
+    return;
+  }
   const bool listed_exited = target.tids.empty()
-                                 ? live_processes_ == 0
+                                 ? !target.pids.empty() && live_processes_ == 0
                                  : std::ranges::all_of(target.tids, thread_has_exited);
   targets_exited_ = listed_exited && !(target.children && trace_.has_live_target());
 }

@@ -13,8 +13,12 @@ namespace {
 
 std::vector<Column> syscall_columns(const SyscallOptions& options, const SyscallLayout& layout) {
   std::vector<Column> columns;
-  if (options.by_process) {
+  if (options.by == Grouping::process) {
     columns = {{"pid", "PID", 7, Column::Align::left}, {"comm", "COMM", 15, Column::Align::left}};
+  } else if (options.by == Grouping::cgroup) {
+    columns = {{"cgroup", "CGROUP", 22, Column::Align::left}};
+  } else if (options.by == Grouping::container) {
+    columns = {{"container", "CONTAINER", 22, Column::Align::left}};
   } else {
     columns = {{"syscall", "SYSCALL", 22, Column::Align::left}};
   }
@@ -38,7 +42,7 @@ std::vector<Column> syscall_columns(const SyscallOptions& options, const Syscall
 
 List syscall_cells(const SyscallRow& row, const SyscallOptions& options) {
   List cells{row.name, row.count};
-  if (options.by_process) cells.insert(cells.begin(), row.pid);
+  if (options.by == Grouping::process) cells.insert(cells.begin(), row.pid);
   if (options.times_calls) {
     cells.insert(cells.end(), {row.total_ns, row.min_ns,
                                row.total_ns / std::max<uint64_t>(row.count, 1), row.max_ns});

@@ -1,6 +1,7 @@
 #include "session/trace_command.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/units.h"
 
@@ -9,6 +10,11 @@ namespace {
 
 std::string with_alias(const std::string& alias, const std::string& name) {
   return alias.empty() ? name : alias + "," + name;
+}
+
+std::string grouping_word(Grouping grouping) {
+  constexpr std::array kWords{"", "process", "thread", "pidns", "cgroup", "container", "file"};
+  return kWords.at(static_cast<size_t>(grouping));
 }
 
 // Takes commas, or the spaces that "$(pidof NAME)" leaves.
@@ -50,6 +56,11 @@ void TraceCommand::add_target_options(const BccSpelling& spelling) {
   };
   option("--comm", "NAME", set_comm, "Processes with this name, present and future");
   flag("--children", target.children, "Also their descendants, present and future");
+  option(with_alias(spelling.cgroup, "--cgroup"), "PATH",
+         std::bind_front(&Target::select_cgroup, &target), "This cgroup and those below it");
+  option("--unit", "NAME", std::bind_front(&Target::select_unit, &target), "This systemd unit");
+  option("--container", "ID|NAME|pid:N", std::bind_front(&Target::select_container, &target),
+         "The container with this ID prefix or name, or that holds this process");
   trailing_command(target.command);
 }
 
@@ -69,6 +80,19 @@ void TraceCommand::add_time_options(const BccSpelling& spelling) {
     number<uint64_t>("COUNT", "N", options.most_reports, {1, UINT32_MAX},
                      "Stop after this many reports");
   }
+}
+
+void TraceCommand::group_by(Grouping& variable, const std::vector<Grouping>& choices) {
+  std::string words;
+  for (const Grouping choice : choices) words += (words.empty() ? "" : "|") + grouping_word(choice);
+  const auto set = [&variable, choices, words](const std::string& word) {
+    const auto chosen = std::ranges::find(choices, word, grouping_word);
+    if (chosen == choices.end()) {
+      throw usage_error("cannot group by '" + word + "'", "Give --by one of " + words + ".");
+    }
+    variable = *chosen;
+  };
+  option("--by", "WHAT", set, "Break the report down by " + words);
 }
 
 void TraceCommand::listing(const std::string& names, std::function<std::string()> text,

@@ -3,8 +3,10 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "cli/command.h"
+#include "collect/grouping.h"
 #include "session/session.h"
 
 namespace tracelet {
@@ -16,6 +18,7 @@ struct BccSpelling {
   std::string interval;  // "-i"
   enum class Positional : uint8_t { none, duration, interval_and_count };
   Positional positional = Positional::none;
+  std::string cgroup;  // "-c"
 };
 
 class TraceCommand : public Command {
@@ -25,6 +28,9 @@ class TraceCommand : public Command {
 
   // Options of the tool's own may set these too.
   SessionOptions options;
+
+  // Adds --by, which takes one of `choices`.
+  void group_by(Grouping& variable, const std::vector<Grouping>& choices);
 
   // An option that prints something and ends the run, with no need to trace.
   void listing(const std::string& names, std::function<std::string()> text,

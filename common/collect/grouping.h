@@ -1,0 +1,23 @@
+// What a report may be broken down by: the values of --by.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "process/cgroup_names.h"
+
+namespace tracelet {
+
+enum class Grouping : uint8_t { none, process, thread, pid_namespace, cgroup, container, file };
+
+// Both are counted by cgroup ID in the kernel.
+constexpr bool is_by_cgroup(Grouping grouping) {
+  return grouping == Grouping::cgroup || grouping == Grouping::container;
+}
+
+// The row that a cgroup's counts go to.
+inline std::string group_name(const CgroupName& name, Grouping grouping) {
+  return grouping == Grouping::container ? name.container : name.path;
+}
+
+}  // namespace tracelet
