@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 #include <lzma.h>
 
+#include <algorithm>
 #include <climits>
 
 #include "elf/byte_reader.h"
@@ -13,6 +14,8 @@ namespace {
 constexpr uint64_t kPieceBytes = 256 << 10;
 constexpr uint64_t kMaxChecksummedBytes = 2ULL << 30;
 constexpr uint64_t kMaxMiniDebugInfoBytes = 64 << 20;
+// Symbols pack about tenfold. Without this, many tiny files could each claim the maximum.
+constexpr uint64_t kMaxXzRatio = 100;
 constexpr uint64_t kMaxXzMemoryBytes = 128 << 20;
 
 std::string link_section(const ElfFile& file, std::string_view name) {
@@ -60,7 +63,8 @@ std::shared_ptr<const ElfFile> mini_debug_info(const ElfFile& file) {
   stream.next_in = reinterpret_cast<const uint8_t*>(packed.data());
   stream.avail_in = packed.size();
   std::string image;
-  while (result == LZMA_OK && image.size() < kMaxMiniDebugInfoBytes) {
+  const uint64_t most_bytes = std::min(kMaxMiniDebugInfoBytes, packed.size() * kMaxXzRatio);
+  while (result == LZMA_OK && image.size() < most_bytes) {
     image.resize(stream.total_out + kPieceBytes);
     stream.next_out = reinterpret_cast<uint8_t*>(&image[stream.total_out]);
     stream.avail_out = kPieceBytes;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "elf/byte_reader.h"
 
@@ -18,6 +19,8 @@ constexpr uint64_t kMaxDwarfSectionBytes = 1ULL << 40;  // keeps sums from overf
 constexpr std::array kDwarfSections{".debug_info",     ".debug_abbrev",      ".debug_str",
                                     ".debug_line_str", ".debug_str_offsets", ".debug_addr",
                                     ".debug_ranges",   ".debug_rnglists",    ".debug_line"};
+
+std::atomic<uint64_t> all_images_bytes;
 
 struct ImageHeaders {
   Elf64_Ehdr file;
@@ -98,10 +101,15 @@ uint64_t DwarfImage::size_bytes(const ElfFile& file, bool with_lines) {
   return total;
 }
 
+uint64_t DwarfImage::total_bytes() { return all_images_bytes; }
+
+DwarfImage::~DwarfImage() { all_images_bytes -= memory_.bytes().size(); }
+
 DwarfImage::DwarfImage(const ElfFile& file, bool with_lines)
     : memory_(size_bytes(file, with_lines), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
               -1) {
   if (!memory_) return;
+  all_images_bytes += memory_.bytes().size();
   const std::span<char> image = memory_.as<char>();
   // Filling large pages takes a fraction of the faults.
   madvise(image.data(), image.size(), MADV_HUGEPAGE);

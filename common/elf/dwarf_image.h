@@ -17,8 +17,13 @@ class DwarfImage {
  public:
   // The memory that an image of this file would take.
   static uint64_t size_bytes(const ElfFile& file, bool with_lines);
+  // The memory that all images of this process take now.
+  static uint64_t total_bytes();
 
   DwarfImage(const ElfFile& file, bool with_lines);
+  ~DwarfImage();
+  DwarfImage(const DwarfImage&) = delete;
+  DwarfImage& operator=(const DwarfImage&) = delete;
 
   // Null if the file has no usable DWARF.
   Dwarf* dwarf() const { return dwarf_.get(); }

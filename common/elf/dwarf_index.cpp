@@ -3,11 +3,13 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace tracelet {
 namespace {
 
 constexpr int kMaxScopeDepth = 256;
+constexpr size_t kMaxDwarfTextBytes = 8 << 10;
 constexpr uint64_t kLeastBytesPerRange = 3;
 
 bool may_hold_code(int tag) {
@@ -29,10 +31,13 @@ bool may_hold_code(int tag) {
   }
 }
 
+std::string_view bounded(const char* text) {
+  return text != nullptr ? std::string_view(text, strnlen(text, kMaxDwarfTextBytes)) : "";
+}
+
 std::string_view text_attribute(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;
-  const char* text = dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute));
-  return text != nullptr ? text : "";
+  return bounded(dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute)));
 }
 
 std::optional<Dwarf_Word> number_attribute(Dwarf_Die& die, unsigned name) {
@@ -54,8 +59,9 @@ std::string_view function_name(Dwarf_Die& die) {
 
 SourcePlace place_in(Dwarf_Die& unit, const char* file, uint64_t line) {
   if (file == nullptr) return {};
+  const std::string name(bounded(file));
   const std::string_view folder = file[0] == '/' ? "" : text_attribute(unit, DW_AT_comp_dir);
-  return {.file = folder.starts_with('/') ? std::string(folder) + "/" + file : file,
+  return {.file = folder.starts_with('/') ? std::string(folder) + "/" + name : name,
           .line = static_cast<uint32_t>(line)};
 }
 

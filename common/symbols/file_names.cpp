@@ -13,7 +13,7 @@
 namespace tracelet {
 namespace {
 
-// DWARF is held in memory. Whoever asks for lines has chosen to pay more for it.
+// For all files together: DWARF is held in memory. Whoever asks for lines has chosen to pay more.
 constexpr uint64_t kMaxDwarfBytes = 256 << 20;
 constexpr uint64_t kMaxDwarfWithLinesBytes = 2ULL << 30;
 
@@ -105,14 +105,16 @@ void FileNames::open_dwarf() {
   const Binary shared = finder_.shared_dwarf(debug_file_);
   const uint64_t size_bytes = DwarfImage::size_bytes(*debug_file_.file, lines) +
                               (shared.file ? DwarfImage::size_bytes(*shared.file, false) : 0);
-  if (size_bytes <= (lines ? kMaxDwarfWithLinesBytes : kMaxDwarfBytes)) {
-    dwarf_.emplace(*debug_file_.file, shared.file.get(), lines);
+  if (DwarfImage::total_bytes() + size_bytes <=
+      (lines ? kMaxDwarfWithLinesBytes : kMaxDwarfBytes)) {
+    dwarf_ = std::make_unique<DwarfIndex>(*debug_file_.file, shared.file.get(), lines);
     return;
   }
-  finder_.note(fmt::format(
-      "Inlined functions in {} are not shown: its DWARF would take {} of memory. With --lines, up "
-      "to {} is read.",
-      binary_.path, format_bytes(size_bytes), format_bytes(kMaxDwarfWithLinesBytes)));
+  finder_.note(
+      fmt::format("Inlined functions and lines of {} are not shown: its {} of DWARF do not fit in "
+                  "the {} allowed for all files ({} with --lines).",
+                  binary_.path, format_bytes(size_bytes), format_bytes(kMaxDwarfBytes),
+                  format_bytes(kMaxDwarfWithLinesBytes)));
 }
 
 const std::string& FileNames::readable(const std::string& mangled, size_t depth) {

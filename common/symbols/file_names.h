@@ -1,6 +1,7 @@
 // All that is known of one binary's code, from its own tables and its debug file.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -61,7 +62,7 @@ class FileNames {
   std::vector<SymbolTable> tables_;  // the best first
   std::optional<std::vector<FunctionRange>> ranges_;
   bool has_tried_dwarf_ = false;
-  std::optional<DwarfIndex> dwarf_;
+  std::unique_ptr<DwarfIndex> dwarf_;
   // Neighbouring addresses mostly share names: the last one demangled, for each depth of inlining.
   std::vector<std::pair<std::string, std::string>> last_demangled_;
 };

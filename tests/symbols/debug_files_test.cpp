@@ -82,6 +82,17 @@ TEST_F(DebugFiles, MayBeCompressedOrShareDwarf) {
   EXPECT_EQ(name().functions(), "shop::check_out");
 }
 
+TEST_F(DebugFiles, WithTooMuchDwarfStillNameFunctions) {
+  shell(root, "objcopy --compress-debug-sections=zlib spare/app.debug bin/app.debug");
+  const FileOffset header = open_elf(root / "bin/app.debug")->section(".debug_info")->offset;
+  std::string bomb = read_file(root / "bin/app.debug").value();
+  bomb[header.value + offsetof(Elf64_Chdr, ch_size) + 4] = 1;  // It claims 4 GiB.
+  root.write("bin/app.debug", bomb);
+  const Named named = name_offset(root / "bin/app", marks.offset("private"));
+  EXPECT_EQ(named.functions(), "private_function");
+  EXPECT_THAT(named.notes(), HasSubstr("GiB of DWARF do not fit"));
+}
+
 TEST_F(DebugFiles, MayBeEmbeddedAsMiniDebugInfo) {
   shell(root,
         "objcopy -S -K private_function spare/app.debug mini; xz mini;"

@@ -179,6 +179,18 @@ TEST(Symbolizer, NamesStrippedGoAsItsRuntimeDoes) {
   EXPECT_THAT(named.profile.string(named.profile.locations(0)[0].file), HasSubstr("landmarks.go"));
 }
 
+TEST(Symbolizer, NamesTheBodyToWhichAVdsoFunctionJumps) {
+  const ScratchFolder folder;
+  folder.write("vdso.s",
+               ".globl __vdso_time; .type __vdso_time, @function\n"
+               "body: .cfi_startproc; nop; ret; .cfi_endproc\n"
+               "__vdso_time: jmp body; .size __vdso_time, . - __vdso_time\n");
+  shell(folder, "gcc -shared -nostdlib -s -o vdso vdso.s");
+  FileFinder finder({});
+  FileNames names({open_elf(folder / "vdso"), "[vdso]"}, finder);
+  EXPECT_EQ(names.at(names.file().section(".text")->address + 1).places[0].function, "__vdso_time");
+}
+
 TEST(Symbolizer, SurvivesAFileTruncatedWhileOpen) {
   const ScratchFolder folder;
   shell(folder, "cp $1 app");
