@@ -38,7 +38,7 @@ struct task_struct {
   struct thread_info thread_info;
   unsigned int __state;
   unsigned int flags;
-  int on_cpu;
+  unsigned int on_cpu;  // a byte in newer kernels; libbpf resizes the load only if it is unsigned
   struct mm_struct* mm;
   int pid;
   int tgid;

@@ -49,7 +49,4 @@ static __always_inline struct target_thread identify_thread(struct task_struct* 
   return (struct target_thread){process_key_of(task), visible_pid(task), visible_tid(task)};
 }
 
-static __always_inline bool is_on_cpu(struct task_struct* task) {
-  // The field has been an int and a byte. Either way its first byte tells.
-  return *(const __u8*)((const char*)task + bpf_core_field_offset(task->on_cpu)) != 0;
-}
+static __always_inline bool is_on_cpu(struct task_struct* task) { return task->on_cpu != 0; }

@@ -98,6 +98,7 @@ void Command::parse(int argc, char** argv) {
     }
   }
   app_->parse(static_cast<int>(end - words.begin()), argv);
+  for (const auto& check : checks_) check();
 }
 
 int Command::run(int argc, char** argv, const std::function<int()>& body) {

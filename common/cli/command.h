@@ -67,6 +67,8 @@ class Command {
 
   // Refuses a command line that has both. Each is one name of an option added earlier.
   void exclusive(const std::string& first, const std::string& second);
+  // For options that depend on each other. `check` may throw a usage_error().
+  void after_parsing(std::function<void()> check) { checks_.push_back(std::move(check)); }
   // Takes everything after "--".
   void trailing_command(std::vector<std::string>& words) { trailing_ = &words; }
 
@@ -81,6 +83,7 @@ class Command {
   std::string group_ = "Options";
   std::string examples_;
   std::unique_ptr<CLI::App> app_;
+  std::vector<std::function<void()>> checks_;
   std::vector<std::string>* trailing_ = nullptr;
 };
 

@@ -47,7 +47,10 @@ void Trace::serve(uint64_t until_ns) {
   if (!has_read && monotonic_ns() < next_tick_ns_) return;
   bool busy = false;
   for (const auto& work : tickers_) busy |= work();
-  next_tick_ns_ = busy ? 0 : monotonic_ns() + kTickNs;
+  // Ticks come faster while the trace is young, when a command is starting.
+  const uint64_t done_ns = monotonic_ns();
+  next_tick_ns_ =
+      busy ? 0 : done_ns + std::clamp(done_ns - trace_start_ns_, kMillisecondNs, kTickNs);
 }
 
 void Trace::end_interval(bool is_last) {

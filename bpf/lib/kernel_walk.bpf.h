@@ -1,0 +1,164 @@
+// Unwinds the current thread's user stack with the tables that the loader has provided.
+#pragma once
+
+#include "bpf/lib/stack_scratch.bpf.h"
+#include "bpf/lib/unwind_step.h"
+
+#define CODE_CACHE_BITS 10
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 16384);
+  __type(key, struct mapping_chunk_key);
+  __type(value, struct mapping_chunk);
+} walk_mappings SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 16384);  // 64 MiB when full
+  __type(key, struct rule_chunk_key);
+  __type(value, struct rule_chunk);
+} walk_rows SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, MAX_DISTINCT_RULES);
+  __type(key, __u32);
+  __type(value, struct unwind_rule);
+} walk_rules SEC(".maps");
+
+// With it, a frame that has been seen before costs one lookup and one read of the stack.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, CONTEXT_ITERATOR << CODE_CACHE_BITS);  // iterators do not walk
+  __type(key, __u32);
+  __type(value, struct cached_code);
+} walk_cache SEC(".maps");
+
+static __always_inline bool unwind_read(void* memory, __u64 address, __u64* word) {
+  return bpf_probe_read_user(word, sizeof *word, (const void*)address) == 0;
+}
+
+// The functions marked __noinline are global: the verifier checks each once, by itself, and
+// requires the test for null.
+
+// 1 if the pc's mapping is now in the scratch, 0 to try the next chunk, -1 if there is none.
+__noinline int search_mapping_chunk(struct stack_scratch* scratch, __u64 index) {
+  if (!scratch) return -1;
+  const struct mapping_chunk_key key = {scratch->start.thread.process, index};
+  const struct mapping_chunk* chunk = bpf_map_lookup_elem(&walk_mappings, &key);
+  if (!chunk || chunk->layout != scratch->layout) return -1;
+  const __u64 pc = scratch->cursor.pc;
+  for (int at = 0; at < MAPPINGS_PER_CHUNK; ++at) {
+    if (pc >= chunk->mappings[at].end) continue;
+    scratch->mapping = chunk->mappings[at];
+    return pc >= scratch->mapping.start ? 1 : -1;
+  }
+  return 0;
+}
+
+// The index of the rule for a frame: a binary search among its module's chunks, then within one.
+__noinline int search_rows(struct stack_scratch* scratch, __u64 frame) {
+  if (!scratch) return 0;
+  struct rule_chunk_key key = {frame >> FRAME_MODULE_SHIFT, 0};
+  const struct rule_chunk* chunk = bpf_map_lookup_elem(&walk_rows, &key);
+  if (!chunk) return 0;
+  const __u64 offset = (__u32)frame;
+  const __u32 chunk_count = chunk->chunk_count;
+  volatile __u32* low = &scratch->chunk;
+  *low = 0;
+  for (__u32 step = 1U << (RULE_CHUNK_BITS - 1); step > 0; step /= 2) {
+    key.index = *low + step;
+    chunk = key.index < chunk_count ? bpf_map_lookup_elem(&walk_rows, &key) : NULL;
+    if (chunk && chunk->offsets[0] <= offset) *low = key.index;
+  }
+  key.index = *low;
+  chunk = bpf_map_lookup_elem(&walk_rows, &key);
+  if (!chunk) return 0;
+  // Without branches, or the verifier would follow each of the 512 ways through.
+  __u64 row = 0;
+  for (__u64 step = ROWS_PER_CHUNK / 2; step > 0; step /= 2) {
+    __u64 difference = chunk->offsets[(row + step) % ROWS_PER_CHUNK] - offset - 1;
+    barrier_var(difference);
+    row += (difference >> 63) * step;
+    barrier_var(row);
+  }
+  return chunk->rules[row % ROWS_PER_CHUNK];
+}
+
+// Puts what the tables say of the cursor's pc in the scratch. 0 if the pc is in no mapping.
+__noinline int search_code(struct stack_scratch* scratch) {
+  if (!scratch) return 0;
+  int found = 0;
+  for (int index = 0; index < MAX_MAPPING_CHUNKS && found == 0; ++index) {
+    found = search_mapping_chunk(scratch, index);
+  }
+  if (found != 1) return 0;
+  const __u64 pc = scratch->cursor.pc;
+  scratch->code = (struct cached_code){pc,
+                                       scratch->layout,
+                                       pc + scratch->mapping.frame_bias,
+                                       scratch->mapping.check,
+                                       {.kind = RULE_NO_CFI}};
+  if (!scratch->mapping.has_rules) return 1;
+  const __u32 index = search_rows(scratch, scratch->code.frame);
+  const struct unwind_rule* rule = bpf_map_lookup_elem(&walk_rules, &index);
+  if (rule) scratch->code.rule = *rule;
+  return 1;
+}
+
+__noinline int step_to_caller(struct unwind_cursor* cursor, const struct unwind_rule* rule) {
+  return cursor && rule ? unwind_step(NULL, cursor, rule) : WALK_NO_CFI;
+}
+
+// An unreadable page proves nothing: a forked child maps a file's pages only as it touches them.
+static __always_inline bool is_replaced(struct stack_scratch* scratch, struct code_check check) {
+  if (!check.address || check.address == scratch->checked_address) return false;
+  scratch->checked_address = check.address;
+  __u64 content = 0;
+  return unwind_read(NULL, check.address, &content) && content != check.content;
+}
+
+// Records the cursor's frame and moves to its caller. Returns a walk_result.
+__noinline int walk_one_frame(struct stack_scratch* scratch) {
+  if (!scratch) return WALK_NO_CFI;
+  const __u64 pc = scratch->cursor.pc;
+  const __u32 index =
+      scratch->context << CODE_CACHE_BITS | mix_hash(scratch->layout, pc) >> (64 - CODE_CACHE_BITS);
+  struct cached_code* code = bpf_map_lookup_elem(&walk_cache, &index);
+  if (!code) return WALK_NEEDS_COPY;
+  if (code->pc != pc || code->layout != scratch->layout) {
+    if (!search_code(scratch)) return scratch->cursor.guessed ? WALK_NO_CFI : WALK_NEEDS_COPY;
+    if (scratch->code.rule.kind == RULE_NOT_LOADED) return WALK_NEEDS_COPY;
+    *code = scratch->code;
+  }
+  if (is_replaced(scratch, code->check)) return WALK_NEEDS_COPY;
+
+  __u64 at = scratch->frames.kernel_depth + scratch->frames.user_depth;
+  barrier_var(at);
+  if (at >= KERNEL_MAX_DEPTH + UNWIND_MAX_DEPTH) return WALK_DEPTH_LIMIT;
+  scratch->frames.frames[at] = code->frame;
+  ++scratch->frames.user_depth;
+  scratch->hash = mix_hash(scratch->hash, code->frame);
+  return step_to_caller(&scratch->cursor, &code->rule);
+}
+
+static long walk_until_done(__u32 depth, struct stack_scratch** scratch) {
+  (*scratch)->frames.end = walk_one_frame(*scratch);
+  return (*scratch)->frames.end != WALK_CONTINUES;
+}
+
+// Appends user frames to the scratch's, starting from its registers. Returns a walk_result.
+static __always_inline __u32 walk_in_kernel(struct stack_scratch* scratch) {
+  const struct mapping_chunk_key key = {scratch->start.thread.process, 0};
+  const struct mapping_chunk* first = bpf_map_lookup_elem(&walk_mappings, &key);
+  if (!first) return WALK_NEEDS_COPY;
+  scratch->layout = first->layout;
+  scratch->checked_address = 0;
+  scratch->cursor = scratch->start.cursor;
+  struct stack_scratch* argument = scratch;
+  bpf_loop(UNWIND_MAX_DEPTH, walk_until_done, &argument, 0);
+  return scratch->frames.end == WALK_CONTINUES ? WALK_DEPTH_LIMIT : scratch->frames.end;
+}

@@ -1,0 +1,52 @@
+// The tables that user space gives the kernel walk: each process's code, and each file's rules.
+//
+// Both are cut into chunks in hash maps, so that memory follows what is loaded and no size has to
+// be guessed at the start. A chunk with its map entry just fits one of the kernel's size classes.
+#pragma once
+
+#include "bpf/lib/target.h"
+#include "bpf/lib/unwind_rule.h"
+
+#define MAPPINGS_PER_CHUNK 40
+#define MAX_MAPPING_CHUNKS 32
+#define ROWS_PER_CHUNK 512
+#define RULE_CHUNK_BITS 15
+#define MAX_DISTINCT_RULES 32768
+
+// Eight bytes that the file must show at this address, unless the address is 0. A library can be
+// replaced by another at the same place before user space has heard of it.
+struct code_check {
+  __u64 address;
+  __u64 content;
+};
+
+struct walk_mapping {
+  __u64 start;
+  __u64 end;
+  __u64 frame_bias;  // added to a pc, gives its frame
+  struct code_check check;
+  __u64 has_rules;
+};
+
+struct mapping_chunk_key {
+  struct process_key process;
+  __u64 index;
+};
+
+struct mapping_chunk {
+  __u64 layout;  // a hash of all the process's mappings, so forked workers share cached rules
+  struct walk_mapping mappings[MAPPINGS_PER_CHUNK];
+};
+
+struct rule_chunk_key {
+  __u32 module;
+  __u32 index;
+};
+
+// A row holds from its file offset to the next row's. The first row has offset 0, unused rows have
+// the highest offset, and chunk 0 is written last.
+struct rule_chunk {
+  __u32 chunk_count;
+  __u32 offsets[ROWS_PER_CHUNK];
+  __u16 rules[ROWS_PER_CHUNK];  // indexes among the distinct rules; number 0 is RULE_NOT_LOADED
+};

@@ -1,0 +1,102 @@
+// Sums the time that threads spend off the CPU, by stack.
+#include "bpf/offcputime.h"
+#include "bpf/lib/off_cpu.bpf.h"
+#include "bpf/lib/target.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+const volatile struct offcputime_config config;
+
+struct {
+  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, int);
+  __type(value, struct off_cpu_wait);
+} waits SEC(".maps");
+
+static __always_inline bool is_traced(struct task_struct* task) {
+  if (!is_target(task) || task->pid == 0) return false;
+  if (config.only_user_threads) return !(task->flags & PF_KTHREAD);
+  return !config.only_kernel_threads || (task->flags & PF_KTHREAD);
+}
+
+static __always_inline bool is_wanted_state(__u32 state) {
+  if (state & TASK_DEAD) return false;
+  if (!config.filters_state) return true;
+  return config.state == TASK_RUNNING ? state == TASK_RUNNING : (state & config.state) != 0;
+}
+
+static __always_inline bool has_wanted_length(const struct off_cpu_wait* wait, __u64 now_ns) {
+  const __u64 length_ns = wait_length_ns(&wait->timer, now_ns);
+  return length_ns >= config.min_ns && length_ns <= config.max_ns;
+}
+
+static __always_inline struct off_cpu_wait* wait_of(struct task_struct* task) {
+  return is_traced(task) ? bpf_task_storage_get(&waits, task, NULL, 0) : NULL;
+}
+
+static __always_inline struct off_cpu_wait* new_wait_of(struct task_struct* task) {
+  struct off_cpu_wait* wait =
+      bpf_task_storage_get(&waits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!wait && current_interval()) count_loss(current_interval(), 0, 1, 0);
+  return wait;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(thread_switched, bool preempted, struct task_struct* previous,
+             struct task_struct* next, unsigned int previous_state) {
+  const __u32 state = preempted ? TASK_RUNNING : previous_state;
+  struct off_cpu_wait* leaving =
+      is_traced(previous) && is_wanted_state(state) ? new_wait_of(previous) : NULL;
+  struct off_cpu_wait* returning = config.captures_on_return ? NULL : wait_of(next);
+  if (!leaving && !returning) return 0;
+  const __u64 interval = current_interval();
+  const __u64 now_ns = bpf_ktime_get_ns();
+  if (leaving) {
+    const __u64 stack = config.captures_on_return ? STACK_NONE : capture_stack(ctx, CONTEXT_TASK);
+    leave_cpu(leaving, stack, state == TASK_RUNNING, now_ns);
+  }
+  if (returning)
+    return_to_cpu(next, returning, interval, now_ns, 0, has_wanted_length(returning, now_ns));
+  return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int BPF_PROG(thread_returned) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct off_cpu_wait* wait = wait_of(task);
+  if (!wait || !is_waiting(&wait->timer)) return 0;
+  const __u64 interval = current_interval();
+  const __u64 now_ns = bpf_ktime_get_ns();
+  const bool counts = interval && has_wanted_length(wait, now_ns);
+  if (counts) wait->stack = capture_stack(ctx, CONTEXT_TASK);
+  return_to_cpu(task, wait, interval, now_ns, 0, counts);
+  return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(thread_woken, struct task_struct* task) {
+  struct off_cpu_wait* wait = wait_of(task);
+  if (wait) note_waker(ctx, wait);
+  return 0;
+}
+
+// Runs before the trace starts and after each interval, for the threads that no hook will report
+// in time: those that were blocked already, and those that still are.
+SEC("iter.s/task")
+int visit_blocked(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  if (!task || !is_traced(task) || is_on_cpu(task)) return 0;
+  const bool adoptable = is_wanted_state(task->__state) && !(task->flags & PF_EXITING);
+  struct off_cpu_wait* wait = adoptable ? new_wait_of(task) : wait_of(task);
+  if (!wait) return 0;
+  if (adoptable) adopt_blocked(wait);
+  if (!is_waiting(&wait->timer)) return 0;
+
+  const __u64 interval = current_interval();
+  const bool counts = interval && has_wanted_length(wait, interval);
+  const bool needs_stack = counts || !config.captures_on_return;
+  if (needs_stack && !photograph_wait(context->meta->seq, task, wait)) return 0;
+  if (interval) settle_off_cpu(task, wait, 0, counts);
+  return 0;
+}

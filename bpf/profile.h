@@ -1,0 +1,15 @@
+// What profile's BPF program shares with its loader.
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+#define PROFILE_MAX_CPUS 8192
+
+// The tags of context switches.
+enum { SWITCH_INVOLUNTARY, SWITCH_VOLUNTARY };
+
+struct profile_config {
+  __u8 skipped_cpus[PROFILE_MAX_CPUS / 8];  // a bit for each
+  bool includes_idle;
+};

@@ -1,0 +1,39 @@
+// Counts the stacks on which a timer, or a context switch, finds the target.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "collect/stack_options.h"
+#include "collect/trace.h"
+#include "model/profile.h"
+
+namespace tracelet {
+
+enum class ProfileEvent : uint8_t { cpu_clock, context_switches };
+
+struct ProfileOptions {
+  ProfileEvent event = ProfileEvent::cpu_clock;
+  uint64_t frequency_hz = 99;
+  uint64_t period = 0;         // in place of the frequency; the timer's is in nanoseconds
+  std::vector<uint32_t> cpus;  // all if empty
+  bool includes_idle = false;
+};
+
+class ProfileCollector {
+ public:
+  ProfileCollector(Trace& trace, const ProfileOptions& options, const StackOptions& stack_options);
+  ~ProfileCollector();
+
+  Profile snapshot();
+
+ private:
+  struct Parts;
+  void start_timers();
+
+  ProfileOptions options_;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace tracelet

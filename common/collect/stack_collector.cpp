@@ -1,0 +1,196 @@
+#include "collect/stack_collector.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "kernel/bpf_maps.h"
+#include "kernel/cpus.h"
+#include "model/quality.h"
+
+namespace tracelet {
+namespace {
+
+// Room for a burst of full copies from every CPU.
+uint32_t stack_ring_bytes(const StackOptions& options) {
+  const uint64_t wanted = uint64_t{options.copy_bytes} * 16 * online_cpus().size();
+  return std::bit_ceil(std::clamp<uint64_t>(wanted, 4 << 20, 64 << 20));
+}
+
+std::string loss_note(const Profile& profile, const StackOptions& options) {
+  return fmt::format(
+      "Warning: {} stand under [lost], because stacks came faster than they could be read or "
+      "there was no room for them. Raise --stack-storage-size (now {}), or narrow the target.",
+      format_value(Quality(profile).lost(), "events"), options.storage_size);
+}
+
+}  // namespace
+
+StackCollector::StackCollector(FilteredObject& object, stack_config& config,
+                               const StackOptions& options)
+    : object_(object),
+      options_(options),
+      names_(options.names),
+      unwinder_(options.unwind == UnwindMode::frame_pointers),
+      records_(store_,
+               [this](const auto& start, auto& memory) { return walk_copy(start, memory); }) {
+  config = {.slice_ns = options.slice_ns(),
+            .copy_bytes = options.copy_bytes,
+            .kernel_frames = !options.only_user_frames,
+            .user_frames = !options.only_kernel_frames,
+            .walks_in_kernel = TRACELET_KERNEL_WALK && options.unwind != UnwindMode::user_space};
+  if (config.walks_in_kernel && config.user_frames) tables_.emplace(object, processes_, unwinder_);
+  bpf_map__set_max_entries(object.map("stack_records"), stack_ring_bytes(options));
+  bpf_map__set_max_entries(object.map("stack_rows"), options.storage_size);
+  // A wait's stack is sent when it begins, and its waker's too, whether or not it comes to count.
+  bpf_map__set_max_entries(object.map("stacks_sent"), 2 * options.storage_size);
+}
+
+void StackCollector::attach() {
+  object_.attach();
+  if (!options_.only_user_frames) names_.kernel.prefetch();
+  const auto read_record = [](void* context, void* data, size_t size) {
+    auto& self = *static_cast<StackCollector*>(context);
+    self.records_.read({static_cast<const char*>(data), size});
+    return monotonic_ns() < self.read_deadline_ns_ ? 0 : -EAGAIN;
+  };
+  ring_.reset(
+      ring_buffer__new(bpf_map__fd(object_.map("stack_records")), read_record, this, nullptr));
+  if (!ring_)
+    throw errno_error("cannot map the ring buffer", "Check that the machine has free memory.");
+
+  Trace& trace = object_.trace();
+  // A read of either kind is followed by a tick, which does the work.
+  trace.on_readable(ring_buffer__epoll_fd(ring_.get()), [] {});
+  for (const int descriptor : mapping_events_.descriptors()) trace.on_readable(descriptor, [] {});
+  trace.on_tick([this] { return tick(); });
+  if (!tables_) return;
+  prepare_c_library();
+  prepare(object_.first_targets());
+  tables_->build(monotonic_ns() + kSecondNs / 4);
+}
+
+// Nearly every stack passes through it, and it is most likely the one that we use.
+void StackCollector::prepare_c_library() {
+  const auto own_pid = static_cast<uint32_t>(getpid());
+  const AddressSpace own = AddressSpace::parse(read_file("/proc/self/maps").value_or(""));
+  for (const CodeMapping& mapping : own.mappings()) {
+    const bool is_wanted =
+        base_name(mapping.path).starts_with("libc.so") && object_.first_targets().empty();
+    if (is_wanted) tables_->want(names_.modules.of_file(mapping, {own_pid, own_pid}));
+  }
+}
+
+// Beyond a few processes, it is cheaper to wait and see which of them run.
+void StackCollector::prepare(const std::vector<target_thread>& threads) {
+  constexpr size_t kFewProcesses = 32;
+  std::map<uint32_t, target_thread> by_process;
+  for (const target_thread& thread : threads) by_process.emplace(thread.pid, thread);
+  if (by_process.size() > kFewProcesses || object_.trace().target().is_whole_system()) return;
+  read_ring();
+  for (const auto& [pid, thread] : by_process) {
+    tables_->publish(thread);
+    for (const PlacedCode& code : processes_.layout(pid, thread.tid).code)
+      tables_->want(*code.module);
+  }
+}
+
+UserStack StackCollector::walk_copy(const registers_record& start, StackMemory& memory) {
+  processes_.advance_to(start.time_ns);
+  const CodeLayout& layout = processes_.layout(start.thread.pid, start.thread.tid);
+  const bool is_photo = (start.header.stack & STACK_PHOTO) != 0;
+  UserStack stack = is_photo || tables_
+                        ? unwinder_.walk_blocked(layout, start.cursor, memory, start.thread.tid)
+                        : unwinder_.walk(layout, start.cursor, memory);
+  if (!tables_ || is_photo) return stack;
+  tables_->publish(start.thread);
+  for (const uint64_t frame : stack.frames) {
+    tables_->want(names_.modules[static_cast<uint16_t>(frame >> FRAME_MODULE_SHIFT)]);
+  }
+  return stack;
+}
+
+// Gives up after `most_ns`: a busy target can write as fast as we read, and for ever.
+bool StackCollector::read_ring(uint64_t most_ns) {
+  const uint64_t now_ns = monotonic_ns();
+  read_deadline_ns_ = now_ns + most_ns;
+  if (ring_buffer__consume(ring_.get()) < 0) return false;
+  processes_.advance_to(now_ns);
+  return true;
+}
+
+bool StackCollector::tick() {
+  const bool caught_up = read_ring(5 * kMillisecondNs);
+  const uint64_t now_ns = monotonic_ns();
+  if (caught_up && now_ns >= next_sweep_ns_) {
+    processes_.forget_exited();
+    next_sweep_ns_ = now_ns + kSecondNs;
+  }
+  if (!tables_) {
+    processes_.take_changed();
+    return !caught_up;
+  }
+  // A command is looked at as it starts, so that its tables are there before its first sample.
+  const Trace& trace = object_.trace();
+  const uint64_t age_ns = now_ns - trace.start_ns();
+  if (trace.target().traces_command() && age_ns < 50 * kMillisecondNs && now_ns >= next_look_ns_) {
+    next_look_ns_ = now_ns + age_ns / 2;
+    for (const target_thread& thread : object_.list_targets()) {
+      if (thread.tid == trace.command_pid()) prepare({thread});
+    }
+  }
+  tables_->refresh();
+  return tables_->build(now_ns + 2 * kMillisecondNs) || !caught_up;
+}
+
+void StackCollector::run_iterator(const bpf_program* program) {
+  read_ring();
+  const Fd output = BpfObject::start_iterator(program);
+  std::string pending;
+  std::vector<char> block(1 << 16);
+  while (true) {
+    const ssize_t size = TEMP_FAILURE_RETRY(read(output.get(), block.data(), block.size()));
+    if (size < 0)
+      throw errno_error("cannot read the stacks of blocked threads",
+                        "Run it again with --verbose.");
+    if (size == 0) return;
+    pending.append(block.data(), size);
+    pending.erase(0, records_.read(pending));
+  }
+}
+
+Profile StackCollector::snapshot(const ProfileRecipe& recipe) {
+  const Interval& interval = object_.trace().ended();
+  read_ring();
+  if (!options_.only_user_frames) names_.kernel.refresh();
+  ProfileBuilder builder(recipe, store_, names_, options_.slice_ns());
+  const auto take = [&](stack_row row) {
+    if (!interval.covers(row.labels.interval)) return false;
+    row.labels.stack = store_.redeem(row.labels.stack, false);
+    builder.add(row);
+    return true;
+  };
+  take_entries<uint64_t, stack_row>(object_.map("stack_rows"),
+                                    [&](uint64_t, const stack_row& row) { return take(row); });
+  records_.rows().take_if(take);
+  const Losses losses = object_.take_losses();
+  for (size_t tag = 0; tag < losses.size(); ++tag) {
+    builder.add({.labels = {.tag = tag}, .totals = {losses.at(tag).events, losses.at(tag).weight}});
+  }
+
+  take_entries<uint64_t, uint64_t>(
+      object_.map("stacks_sent"), [&](uint64_t, uint64_t sent) { return sent != interval.end_ns; });
+  store_.forget_unused();
+  Profile profile = std::move(builder).finish();
+  std::ranges::move(processes_.notes(), std::back_inserter(profile.info.notes));
+  if (Quality(profile).lost() > 0) profile.info.notes.push_back(loss_note(profile, options_));
+  return profile;
+}
+
+}  // namespace tracelet

@@ -1,0 +1,62 @@
+// The user-space half of bpf/lib/stack.bpf.h: what every collector of stacks is built on.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/units.h"
+#include "collect/probe.h"
+#include "collect/profile_builder.h"
+#include "collect/stack_options.h"
+#include "collect/stack_records.h"
+#include "collect/walk_tables.h"
+
+namespace tracelet {
+
+class StackCollector {
+ public:
+  // Configures the probe, which has yet to be loaded.
+  template <typename Skeleton>
+  StackCollector(Probe<Skeleton>& probe, const StackOptions& options)
+      : StackCollector(probe, probe->rodata->stack_config, options) {}
+  StackCollector(const StackCollector&) = delete;
+  StackCollector& operator=(const StackCollector&) = delete;
+
+  // Attaches the probe, and gives the kernel the tables of the targets that are known already.
+  void attach();
+
+  // Runs an iterator that calls photograph_stack().
+  void run_iterator(const bpf_program* program);
+
+  // The stacks of the interval that has ended. Lost weight comes to the recipe as a row without
+  // a stack for each tag.
+  Profile snapshot(const ProfileRecipe& recipe);
+
+  CodeNames& names() { return names_; }
+  ProcessTable& processes() { return processes_; }
+
+ private:
+  StackCollector(FilteredObject& object, stack_config& config, const StackOptions& options);
+
+  UserStack walk_copy(const registers_record& start, StackMemory& memory);
+  bool read_ring(uint64_t most_ns = kSecondNs);
+  bool tick();
+  void prepare(const std::vector<target_thread>& threads);
+  void prepare_c_library();
+
+  FilteredObject& object_;
+  StackOptions options_;
+  CodeNames names_;
+  MappingEvents mapping_events_;
+  ProcessTable processes_{names_.modules, mapping_events_};
+  Unwinder unwinder_;
+  std::optional<WalkTables> tables_;  // only with the kernel walk
+  StackStore store_;
+  StackRecords records_;
+  Handle<ring_buffer, ring_buffer__free> ring_;
+  uint64_t read_deadline_ns_ = 0;
+  uint64_t next_sweep_ns_ = 0;
+  uint64_t next_look_ns_ = 0;
+};
+
+}  // namespace tracelet

@@ -1,0 +1,44 @@
+#include "collect/stack_store.h"
+
+#include <utility>
+
+#include "bpf/lib/stack.h"
+
+namespace tracelet {
+
+void StackStore::put(uint64_t id, RawStack stack) { stacks_[id] = {std::move(stack), age_}; }
+
+uint64_t StackStore::intern(RawStack stack) {
+  // As the kernel computes it, so that a stack has one ID whichever walk found it.
+  uint64_t hash = stack.kernel.size();
+  for (const uint64_t frame : stack.kernel) hash = mix_hash(hash, frame);
+  for (const uint64_t frame : stack.user.frames) hash = mix_hash(hash, frame);
+  const uint64_t id = mix_hash(hash, static_cast<uint64_t>(stack.user.end)) | STACK_HASHED;
+  put(id, std::move(stack));
+  return id;
+}
+
+uint64_t StackStore::redeem(uint64_t id, bool releases) {
+  const auto ticket = tickets_.find(id);
+  if (ticket == tickets_.end()) return id;
+  ticket->second.last_used = age_;
+  id = ticket->second.held;
+  if (releases) tickets_.erase(ticket);
+  return id;
+}
+
+const RawStack* StackStore::find(uint64_t id) {
+  const auto stack = stacks_.find(id);
+  if (stack == stacks_.end()) return nullptr;
+  stack->second.last_used = age_;
+  return &stack->second.held;
+}
+
+void StackStore::forget_unused() {
+  const auto is_stale = [this](const auto& entry) { return entry.second.last_used + 2 <= age_; };
+  std::erase_if(stacks_, is_stale);
+  std::erase_if(tickets_, is_stale);
+  ++age_;
+}
+
+}  // namespace tracelet

@@ -1,0 +1,46 @@
+// Stacks as they were captured, before they have names, kept for as long as rows refer to them.
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "unwind/unwinder.h"
+
+namespace tracelet {
+
+struct RawStack {
+  std::vector<uint64_t> kernel;  // addresses, leaf first
+  UserStack user;
+};
+
+class StackStore {
+ public:
+  void put(uint64_t id, RawStack stack);
+  // Stores the stack under an ID made from its frames, and returns that.
+  uint64_t intern(RawStack stack);
+
+  // Makes `ticket` another name for `id` until it is released.
+  void alias(uint64_t ticket, uint64_t id) { tickets_[ticket] = {id, age_}; }
+  // The ID that a ticket stands for; any other ID as it is.
+  uint64_t redeem(uint64_t id, bool releases);
+
+  // Null for an unknown ID. Finding a stack keeps it.
+  const RawStack* find(uint64_t id);
+
+  // After each interval: drops what has not been used in the last two.
+  void forget_unused();
+
+ private:
+  template <typename Held>
+  struct Aged {
+    Held held;
+    uint64_t last_used;
+  };
+
+  std::unordered_map<uint64_t, Aged<RawStack>> stacks_;
+  std::unordered_map<uint64_t, Aged<uint64_t>> tickets_;
+  uint64_t age_ = 0;
+};
+
+}  // namespace tracelet

@@ -1,0 +1,102 @@
+#include "process/mapping_events.h"
+
+#include <algorithm>
+#include <ctime>
+#include <utility>
+
+#include "base/units.h"
+#include "elf/byte_reader.h"
+#include "kernel/cpus.h"
+
+namespace tracelet {
+namespace {
+
+// About 2,000 records: those of 200 new processes.
+constexpr size_t kMappingRingBytes = 256 << 10;
+
+CodeMapping read_mapping(ByteReader& record) {
+  CodeMapping mapping;
+  mapping.start = {record.read<uint64_t>()};
+  mapping.end = mapping.start + record.read<uint64_t>();
+  mapping.offset = {record.read<uint64_t>()};
+  mapping.identity = record.read<FileIdentity>();
+  record.take(16);  // the inode's generation, the protection and the flags
+  mapping.path = record.text();
+  return mapping;
+}
+
+std::optional<MappingEvent> parse_mapping_event(const perf_event_header& header,
+                                                std::string_view body) {
+  ByteReader record(body);
+  // Every record ends with its time.
+  MappingEvent event{.time_ns = ByteReader(body, body.size() - sizeof(uint64_t)).read<uint64_t>(),
+                     .pid = record.read<uint32_t>()};
+  const auto second_id = record.read<uint32_t>();
+  if (header.type == PERF_RECORD_LOST) return event;
+  if (header.type == PERF_RECORD_MMAP2) {
+    event.kind = MappingEvent::Kind::map;
+    event.mapping = read_mapping(record);
+  } else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
+    event.kind = MappingEvent::Kind::exec;
+  } else if (header.type == PERF_RECORD_FORK && event.pid == record.read<uint32_t>()) {
+    event.kind = MappingEvent::Kind::fork;  // of a process: a new thread's ID is not its PID
+    event.parent_pid = second_id;
+  } else {
+    return std::nullopt;
+  }
+  // A process outside our PID namespace has no ID.
+  return event.pid != 0 ? std::optional(event) : std::nullopt;
+}
+
+}  // namespace
+
+MappingEvents::MappingEvents() {
+  perf_event_attr attributes{};
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_DUMMY;
+  attributes.sample_type = PERF_SAMPLE_TIME;
+  attributes.sample_id_all = 1;
+  attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
+  attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+  for (const uint32_t cpu : online_cpus()) {
+    Fd event = open_perf_event(attributes, kEveryTask, static_cast<int>(cpu));
+    if (!event && errno == ENODEV) continue;
+    if (!event) throw perf_event_error("the perf event that reports mappings");
+    rings_.emplace_back(std::move(event), kMappingRingBytes);
+  }
+}
+
+std::vector<int> MappingEvents::descriptors() const {
+  std::vector<int> descriptors;
+  for (const PerfRing& ring : rings_) descriptors.push_back(ring.event().get());
+  return descriptors;
+}
+
+void MappingEvents::read() {
+  read_until_ns_ = monotonic_ns();
+  const size_t before = queue_.size();
+  for (PerfRing& ring : rings_) {
+    ring.read([this](const perf_event_header& header, std::string_view body) {
+      if (auto event = parse_mapping_event(header, body)) queue_.push_back(std::move(*event));
+    });
+  }
+  if (queue_.size() > before) std::ranges::stable_sort(queue_, {}, &MappingEvent::time_ns);
+}
+
+std::optional<MappingEvent> MappingEvents::next(uint64_t until_ns) {
+  if (until_ns > read_until_ns_) read();
+  if (queue_.empty() || queue_.front().time_ns > until_ns) return std::nullopt;
+  MappingEvent event = std::move(queue_.front());
+  queue_.pop_front();
+  return event;
+}
+
+bool MappingEvents::exec_is_pending(uint32_t pid) {
+  read();
+  return std::ranges::any_of(queue_, [pid](const MappingEvent& event) {
+    return event.kind == MappingEvent::Kind::exec && event.pid == pid;
+  });
+}
+
+}  // namespace tracelet

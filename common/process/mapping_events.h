@@ -1,0 +1,49 @@
+// The kernel's news of forks, execs and executable mappings, from perf's side-band records.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "kernel/perf_event.h"
+#include "process/address_space.h"
+
+namespace tracelet {
+
+struct MappingEvent {
+  enum class Kind : uint8_t { fork, exec, map, overflow };
+
+  Kind kind = Kind::overflow;
+  uint64_t time_ns = 0;
+  uint32_t pid = 0;
+  uint32_t parent_pid = 0;  // of a fork
+  CodeMapping mapping;
+};
+
+// Puts the records of all CPUs in the order of time.
+class MappingEvents {
+ public:
+  // Listens to every process. An event for each CPU, unlike one for each task, adds nothing to the
+  // cost of a fork or a context switch.
+  MappingEvents();
+
+  // Readable when a buffer is half full.
+  std::vector<int> descriptors() const;
+
+  // The next event, if it happened by this time.
+  std::optional<MappingEvent> next(uint64_t until_ns);
+
+  // Whether the process has become another program since the last event that next() gave.
+  bool exec_is_pending(uint32_t pid);
+
+ private:
+  void read();
+
+  std::vector<PerfRing> rings_;
+  std::deque<MappingEvent> queue_;
+  uint64_t read_until_ns_ = 0;
+};
+
+}  // namespace tracelet

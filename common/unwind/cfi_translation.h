@@ -1,0 +1,16 @@
+// Turns one row of DWARF CFI, as libdw gives it, into an unwind_rule.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "bpf/lib/unwind_rule.h"
+
+namespace tracelet {
+
+// RULE_NO_CFI for a row that the rule cannot express.
+unwind_rule translate_row(Dwarf_Frame& row);
+
+// The state at a function's first instruction: the return address is on top of the stack.
+unwind_rule entry_rule();
+
+}  // namespace tracelet

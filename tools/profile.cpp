@@ -1,0 +1,33 @@
+// profile: which code uses the CPU, or causes an event.
+#include "collect/profile_collector.h"
+#include "session/stack_command.h"
+
+namespace tracelet {
+
+int profile_main(int argc, char** argv) {
+  TraceCommand command("profile", "Sample the stacks that use the CPU or cause an event.",
+                       ReportKind::stacks,
+                       {.tid = "-L", .positional = BccSpelling::Positional::duration});
+  ProfileOptions options;
+  StackOptions stack_options;
+  add_sampling_options(command, options);
+  command.flag("-a,--annotations", command.options.output.style.mark_kernel,
+               "Add _[k] to the names of kernel frames");
+  add_stack_options(command, stack_options);
+  command.example("-p 181 -o cpu.svg 30", "a flame graph of PID 181 over 30 s");
+  command.example("-f -- xz big.log", "folded stacks of one command");
+  command.example("-e context-switches -o cs.svg 10", "who gives up the CPU, system-wide");
+
+  return command.run(argc, argv, [&](Session& session) {
+    ProfileCollector samples(session.trace(), options, stack_options);
+    const bool uses_timer = options.event == ProfileEvent::cpu_clock;
+    const char* const if_empty =
+        uses_timer ? "No samples: the target was not on a CPU when the timer fired. Trace for "
+                     "longer, raise -F, or see where it waits with offcputime."
+                   : "No samples: the target did not cause the event.";
+    session.report(uses_timer ? "on-CPU stacks" : "context switches",
+                   [&] { return stack_report(samples.snapshot(), if_empty); });
+  });
+}
+
+}  // namespace tracelet
