@@ -46,18 +46,18 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(thread_switched, bool preempted, struct task_struct* previous,
              struct task_struct* next, unsigned int previous_state) {
   const __u32 state = preempted ? TASK_RUNNING : previous_state;
-  struct off_cpu_wait* leaving =
-      is_traced(previous) && is_wanted_state(state) ? new_wait_of(previous) : NULL;
-  struct off_cpu_wait* returning = config.captures_on_return ? NULL : wait_of(next);
-  if (!leaving && !returning) return 0;
+  const bool leaves = is_traced(previous) && is_wanted_state(state);
+  const bool returns = !config.captures_on_return && is_traced(next);
+  if (!leaves && !returns) return 0;
   const __u64 interval = current_interval();
   const __u64 now_ns = bpf_ktime_get_ns();
-  if (leaving) {
+  struct off_cpu_wait* wait = leaves ? new_wait_of(previous) : NULL;
+  if (wait) {
     const __u64 stack = config.captures_on_return ? STACK_NONE : capture_stack(ctx, CONTEXT_TASK);
-    leave_cpu(leaving, stack, state == TASK_RUNNING, now_ns);
+    leave_cpu(wait, stack, state == TASK_RUNNING, now_ns);
   }
-  if (returning)
-    return_to_cpu(next, returning, interval, now_ns, 0, has_wanted_length(returning, now_ns));
+  wait = returns ? bpf_task_storage_get(&waits, next, NULL, 0) : NULL;
+  if (wait) return_to_cpu(next, wait, interval, now_ns, 0, has_wanted_length(wait, now_ns));
   return 0;
 }
 

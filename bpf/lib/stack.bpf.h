@@ -143,8 +143,9 @@ static __always_inline bool add_to_row(struct task_struct* task, const struct st
   return bpf_map_update_elem(&stack_rows, &key, &record.row, BPF_NOEXIST) == 0;
 }
 
-// Adds the event to its stack's row in this thread, or else to the losses.
-static __always_inline void count_stack(struct task_struct* task, const struct stack_event* event) {
+// Adds the event to its stack's row in this thread, or else to the losses. Not inlined, so that its
+// frame and the walk's do not add up against BPF's 512 bytes of stack.
+static __noinline void count_stack(struct task_struct* task, const struct stack_event* event) {
   if (event->stack <= STACK_LOST || !add_to_row(task, event)) {
     count_loss(event->interval, event->tag, event->count, event->weight);
   }

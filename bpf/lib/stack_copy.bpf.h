@@ -10,6 +10,26 @@
 // An iterator's output for one task must fit in 32 KiB. User space reads the rest itself.
 #define PHOTO_BLOCKS 8
 
+// In DWARF's order. Volatile, or the compiler would gather them on BPF's small stack first.
+static __always_inline void copy_registers(volatile __u64* to, const struct pt_regs* from) {
+  to[0] = from->ax;
+  to[1] = from->dx;
+  to[2] = from->cx;
+  to[3] = from->bx;
+  to[4] = from->si;
+  to[5] = from->di;
+  to[6] = from->bp;
+  to[7] = from->sp;
+  to[8] = from->r8;
+  to[9] = from->r9;
+  to[10] = from->r10;
+  to[11] = from->r11;
+  to[12] = from->r12;
+  to[13] = from->r13;
+  to[14] = from->r14;
+  to[15] = from->r15;
+}
+
 // False if the task has no user stack: it is the kernel's own, exiting, or between two programs.
 static __always_inline bool read_user_registers(struct stack_scratch* scratch,
                                                 struct task_struct* task) {
@@ -20,10 +40,7 @@ static __always_inline bool read_user_registers(struct stack_scratch* scratch,
   }
   const struct pt_regs* from = user_registers(task);
   struct unwind_cursor* cursor = &scratch->start.cursor;
-  const __u64 values[UNWIND_REGISTERS] = {
-      from->ax, from->dx, from->cx,  from->bx,  from->si,  from->di,  from->bp,  from->sp,
-      from->r8, from->r9, from->r10, from->r11, from->r12, from->r13, from->r14, from->r15};
-  __builtin_memcpy(cursor->registers, values, sizeof values);
+  copy_registers(cursor->registers, from);
   // In a system call the saved pc is a return address like any other, unless the call was an exec.
   const bool has_called = (int)from->orig_ax >= 0 && from->sp != memory->start_stack;
   cursor->pc = from->ip - has_called;
