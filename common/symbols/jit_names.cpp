@@ -59,15 +59,14 @@ std::string JitNames::advice_on_names() const {
   }
   std::string cure = "Have its runtime write one.";
   if (runtime_ == Runtime::java) cure = java_cure;
-  if (runtime_ == Runtime::node)
-    cure = "Start Node.js with --perf-basic-prof --interpreted-frames-native-stack.";
+  if (runtime_ == Runtime::node) cure = kNodeCure;
   return fmt::format("The generated code of {} has no names, as there is no {}. {}", who(),
                      map_.path, cure);
 }
 
 std::string JitNames::advice_on_stacks() const {
   if (!lacks_frame_pointers_) return {};
-  return fmt::format("Stacks of {} end in compiled Java code. Start Java with {}.", who(),
+  return fmt::format("Stacks of {} may skip Java methods or end in one. Start Java with {}.", who(),
                      kJavaFramePointerFlag);
 }
 

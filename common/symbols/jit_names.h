@@ -10,6 +10,9 @@
 
 namespace tracelet {
 
+inline constexpr std::string_view kNodeCure =
+    "Start Node.js with --perf-basic-prof --interpreted-frames-native-stack.";
+
 class JitNames {
  public:
   explicit JitNames(JitProcess process);
@@ -17,9 +20,11 @@ class JitNames {
   // Reads the map as it is now.
   std::map<Address, JitFunction> find(std::set<Address> addresses);
 
+  // True for a runtime that could write a map and has not.
+  bool lacks_map_flag() const { return runtime_ != Runtime::other && !map_.file; }
   // Why the last find() left addresses unnamed, and the cure.
   std::string advice_on_names() const;
-  // Empty unless the runtime lacks a flag without which stacks end in its code.
+  // Empty unless the runtime lacks a flag without which its stacks cannot be trusted.
   std::string advice_on_stacks() const;
 
  private:

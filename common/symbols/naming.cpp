@@ -12,7 +12,8 @@
 namespace tracelet {
 namespace {
 
-constexpr uint64_t kNotablePercent = 5;
+constexpr uint64_t kNotableOneIn = 20;
+constexpr std::string_view kV8Interpreter = "Builtins_InterpreterEntryTrampoline";
 constexpr size_t kMaxNotableModules = 5;
 // Every whole stack begins in start-up code, whose names nobody misses: _start, __libc_start_main
 // and __libc_start_call_main, or clone3 and start_thread.
@@ -33,6 +34,7 @@ void Naming::name_native(FileNames& names, const std::vector<FrameId>& frames) {
     std::string& function = code.places.front().function;
     if (function.empty() && !profile_.locations(id).empty()) continue;
     is_unnamed_[id] = function.empty();
+    has_v8_interpreter_ |= function == kV8Interpreter;
     const ElfAddress start = code.range ? code.range->start : *address;
     if (function.empty()) function = fmt::format("{}{:#x}", stand_in_prefix(id), start.value);
     set_places(id, code.places, code.range ? static_cast<uint32_t>(*address - start) : kNoOffset);
@@ -53,7 +55,21 @@ void Naming::name_generated(JitNames& names, const std::vector<FrameId>& frames)
       set_places(id, {{function.name}}, static_cast<uint32_t>(address - function.start));
     }
   }
+  has_generated_code_ = true;
   note(names.advice_on_stacks());
+  if (names.lacks_map_flag()) note(names.advice_on_names());
+}
+
+// An idle Node.js may have compiled nothing, so no perf map is sought and found missing.
+void Naming::note_interpreted_javascript() {
+  if (has_v8_interpreter_ && !has_generated_code_)
+    note(fmt::format("JavaScript functions appear as {}. {}", kV8Interpreter, kNodeCure));
+}
+
+void Naming::forget_description(ModuleId module) {
+  const std::string start = subject(module);
+  std::erase_if(profile_.info.notes,
+                [&](const std::string& old) { return old.starts_with(start); });
 }
 
 void Naming::note(const std::string& sentence) {
@@ -77,18 +93,23 @@ std::vector<UnnamedWeight> Naming::notable() const {
         modules[module] = {module, modules[module].weight + profile_.weight(sample)};
     }
   }
-  const uint64_t least = std::max<uint64_t>(Quality(profile_).weight / (100 / kNotablePercent), 1);
+  const uint64_t least =
+      std::max<uint64_t>((Quality(profile_).weight + kNotableOneIn - 1) / kNotableOneIn, 1);
   std::erase_if(modules, [&](const UnnamedWeight& module) { return module.weight < least; });
   std::ranges::stable_sort(modules, std::greater(), &UnnamedWeight::weight);
   modules.resize(std::min(modules.size(), kMaxNotableModules));
   return modules;
 }
 
-std::string Naming::describe(const UnnamedWeight& unnamed) const {
-  const Module& module = profile_.module(unnamed.module);
+std::string Naming::subject(ModuleId id) const {
+  const Module& module = profile_.module(id);
   const std::string& build_id = profile_.string(module.build_id);
-  return fmt::format("{} ({}) has unnamed code in {} of the profile", profile_.string(module.path),
-                     build_id.empty() ? "no build ID" : "build ID " + build_id,
+  return fmt::format("{} ({})", profile_.string(module.path),
+                     build_id.empty() ? "no build ID" : "build ID " + build_id);
+}
+
+std::string Naming::describe(const UnnamedWeight& unnamed) const {
+  return fmt::format("{} has unnamed code in {} of the profile", subject(unnamed.module),
                      format_share(unnamed.weight, Quality(profile_).weight));
 }
 

@@ -30,10 +30,14 @@ class Naming {
   std::vector<UnnamedWeight> notable() const;
   // "/usr/bin/xz (build ID 4f2a...) has unnamed code in 97.1% of the profile"
   std::string describe(const UnnamedWeight& unnamed) const;
+  // Removes what an earlier naming said of this module.
+  void forget_description(ModuleId module);
+  void note_interpreted_javascript();
   // Adds to the profile's notes, unless it is empty or there already.
   void note(const std::string& sentence);
 
  private:
+  std::string subject(ModuleId id) const;
   std::string stand_in_prefix(FrameId id) const;
   bool is_stand_in(FrameId id) const;
   void set_places(FrameId id, const std::vector<SourcePlace>& places, uint32_t offset);
@@ -41,6 +45,8 @@ class Naming {
   Profile& profile_;
   std::vector<bool> is_unnamed_;  // by FrameId
   std::vector<Location> locations_;
+  bool has_generated_code_ = false;
+  bool has_v8_interpreter_ = false;
 };
 
 }  // namespace tracelet

@@ -92,6 +92,7 @@ void Symbolizer::name_frames(Profile& profile) {
       source->names = std::make_unique<FileNames>(source->binary, sources_->finder);
     naming.name_native(*source->names, frames);
   }
+  naming.note_interpreted_javascript();
   for (const std::string& sentence : sources_->finder.take_notes()) naming.note(sentence);
   for (const UnnamedWeight& unnamed : naming.notable()) {
     const Sources::Source* source = sources_->of(profile, unnamed.module);
@@ -116,6 +117,7 @@ void Symbolizer::name_recorded_frames(Profile& profile) {
   for (const auto& [id, frames] : frames_by_module(profile, is_native)) {
     const Module& module = profile.module(id);
     Binary binary = finder.recorded(profile.string(module.build_id), profile.string(module.path));
+    if (profile.module(id).build_id != 0) naming.forget_description(id);
     if (!binary.file) continue;
     FileNames names(std::move(binary), finder);
     naming.name_native(names, frames);

@@ -83,6 +83,20 @@ TEST(Names, ComeFromADebugFileUnlessItIsOfAnotherBuild) {
   EXPECT_FALSE(holds(trace, {"exported_function"}, 0.3));
 }
 
+TEST(Names, OfARecordingCanBeAddedLaterFromADebugFile) {
+  const ScratchFolder folder;
+  prepare(folder, "strip -o app $1");
+  const std::string recording = folder / "app.pb.gz";
+  const Trace trace =
+      trace_started("profile", {"-F", "999", "-o", recording}, {folder / "app", "30"});
+  EXPECT_THAT(trace.err, HasSubstr("app (build ID "));
+  prepare(folder, "rm app; objcopy --only-keep-debug $1 app.debug");
+  const Outcome named =
+      run(tool("stackview", {recording, "--json", "--symbolize", "--debug-dir", folder.path()}));
+  expect_landmarks(named);
+  EXPECT_THAT(named.err, Not(HasSubstr("app (build ID ")));
+}
+
 TEST(Names, HaveInlinesAndLinesFromClangsDwarf) {
   const Trace trace = trace_started("profile", kDenseJson + Arguments{"--lines"},
                                     workload("landmarks_clang", {"30"}));
@@ -212,6 +226,10 @@ TEST(Names, OfNodeAreItsFunctionsOrTheFlagToAdd) {
 
   Workload plain({"node", script});
   EXPECT_THAT(profile_of(plain).err, HasSubstr("--perf-basic-prof"));
+
+  const Workload idle({"node", "-e", "console.log('ready'); fs.readSync(0, Buffer.alloc(1))"});
+  EXPECT_THAT(run(tool("offcputime", {"-p", idle.pid_text(), "--duration", "100ms"})).err,
+              HasSubstr("--interpreted-frames-native-stack"));
 }
 
 TEST(Names, OfJavaAreItsMethodsOrTheFlagToAdd) {
