@@ -40,6 +40,7 @@ struct task_struct {
   unsigned int flags;
   unsigned int on_cpu;  // a byte in newer kernels; libbpf resizes the load only if it is unsigned
   struct mm_struct* mm;
+  struct files_struct* files;
   int pid;
   int tgid;
   struct task_struct* real_parent;

@@ -8,12 +8,16 @@
 #define MAX_ERRNO 4095
 
 enum {
+  NR_READ = 0,
   NR_RT_SIGRETURN = 15,
+  NR_PREAD = 17,
+  NR_SENDFILE = 40,
   NR_CLONE = 56,
   NR_FORK = 57,
   NR_VFORK = 58,
   NR_EXIT = 60,
   NR_EXIT_GROUP = 231,
+  NR_SPLICE = 275,
   NR_CLONE3 = 435,
   NR32_EXIT = 1,
   NR32_FORK = 2,

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <cstdarg>
 #include <cstdio>
@@ -40,6 +41,7 @@ bpf_program* BpfObject::program(const char* name) const {
 
 void BpfObject::load() {
   const int result = bpf_object__load_skeleton(&skeleton_);
+  malloc_trim(0);  // gives back the megabytes that the kernel's BTF took
   if (result == 0) return;
   const bool too_large = result == -ENOMEM || result == -E2BIG;
   throw errno_error(

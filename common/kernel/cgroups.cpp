@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "kernel/mounts.h"
 
 namespace tracelet {
 namespace {
@@ -40,18 +41,6 @@ std::vector<Membership> parse_memberships(std::string_view text) {
   return memberships;
 }
 
-// mountinfo writes a space or a backslash as a backslash and three octal digits.
-std::string unescaped_mount_field(std::string_view field) {
-  std::string text;
-  for (size_t at = 0; at < field.size(); ++at) {
-    const auto code =
-        field[at] == '\\' ? parse_integer<uint8_t>(field.substr(at + 1, 3), 8) : std::nullopt;
-    text += code ? static_cast<char>(*code) : field[at];
-    if (code) at += 3;
-  }
-  return text;
-}
-
 bool has_word(std::string_view list, std::string_view word) {
   return std::ranges::count(split(list, ','), word) > 0;
 }
@@ -61,17 +50,12 @@ std::optional<Hierarchy> find_mount(const Membership& membership, std::string_vi
   const std::string_view controller =
       membership.controllers.substr(0, membership.controllers.find(','));
   std::optional<Hierarchy> best;
-  for (const std::string_view line : split(mountinfo, '\n')) {
-    const std::vector<std::string_view> fields = split(line, ' ');
-    const auto dash = std::ranges::find(fields, "-");
-    if (dash - fields.begin() < 6 || fields.end() - dash < 3) continue;
+  for (const Mount& mount : parse_mounts(mountinfo)) {
     const bool matches = membership.hierarchy == 0
-                             ? dash[1] == "cgroup2"
-                             : dash[1] == "cgroup" && has_word(fields.back(), controller);
-    const std::string mounted_path = unescaped_mount_field(fields[3]);
-    if (!matches || (best && best->mounted_path.size() < mounted_path.size())) continue;
-    best = {membership.hierarchy, std::string(membership.controllers),
-            unescaped_mount_field(fields[4]), mounted_path};
+                             ? mount.type == "cgroup2"
+                             : mount.type == "cgroup" && has_word(mount.options, controller);
+    if (!matches || (best && best->mounted_path.size() < mount.root.size())) continue;
+    best = {membership.hierarchy, std::string(membership.controllers), mount.point, mount.root};
   }
   return best;
 }

@@ -34,7 +34,9 @@ Command::Setter id_list_setter(const std::string& name, std::vector<uint32_t>& i
 
 TraceCommand::TraceCommand(std::string name, const std::string& purpose, ReportKind kind,
                            const BccSpelling& spelling)
-    : Command(std::move(name), purpose), options{.tool = this->name(), .kind = kind} {
+    : Command(std::move(name), purpose),
+      options{.tool = this->name(), .kind = kind},
+      open_ended_interval_ns_(spelling.open_ended_interval_ns) {
   group("Target (the whole system by default; '-- COMMAND' runs and traces a command)");
   add_target_options(spelling);
   group("Time and output");
@@ -70,6 +72,7 @@ void TraceCommand::add_time_options(const BccSpelling& spelling) {
   // bcc's syscount takes "-i 0" for one report at the end.
   const auto set_interval = [this](const std::string& value) {
     options.interval_ns = value == "0" ? 0 : parse_duration("--interval", value);
+    open_ended_interval_ns_ = options.interval_ns;
   };
   option(with_alias(spelling.interval, "--interval"), "T", set_interval,
          "Report this often, each interval by itself");
@@ -106,6 +109,9 @@ int TraceCommand::run(int argc, char** argv, const std::function<void(Session&)>
     if (wants_listing_) {
       write_stdout(listing_());
       return 0;
+    }
+    if (open_ended_interval_ns_ > 0 && options.duration_ns == 0 && options.target.command.empty()) {
+      options.interval_ns = open_ended_interval_ns_;
     }
     Session session(options);
     body(session);

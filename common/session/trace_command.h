@@ -19,6 +19,8 @@ struct BccSpelling {
   enum class Positional : uint8_t { none, duration, interval_and_count };
   Positional positional = Positional::none;
   std::string cgroup;  // "-c"
+  // The interval of a trace that has neither a duration nor a command, unless one is given.
+  uint64_t open_ended_interval_ns = 0;
 };
 
 class TraceCommand : public Command {
@@ -43,6 +45,7 @@ class TraceCommand : public Command {
   void add_target_options(const BccSpelling& spelling);
   void add_time_options(const BccSpelling& spelling);
 
+  uint64_t open_ended_interval_ns_;
   bool wants_listing_ = false;
   std::function<std::string()> listing_;
 };

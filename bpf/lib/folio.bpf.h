@@ -1,0 +1,113 @@
+// Looks into the page cache: which folio holds a page of a file, and how large it is.
+#pragma once
+
+#include "vmlinux/page_cache.h"
+
+#define PAGE_SHIFT 12
+#define XARRAY_LEVELS 11
+
+// Pages of one file, by index. `end` is the first that is not among them.
+struct pages {
+  __u64 first;
+  __u64 end;
+};
+
+struct cached_folio {
+  struct pages pages;
+  bool is_present;
+  bool is_mappable;  // a fault on a neighbour would map it too
+};
+
+static __always_inline __u64 page_count(struct pages pages) {
+  return pages.end > pages.first ? pages.end - pages.first : 0;
+}
+
+static __always_inline struct pages common_pages(struct pages one, struct pages other) {
+  return (struct pages){one.first > other.first ? one.first : other.first,
+                        one.end < other.end ? one.end : other.end};
+}
+
+static __always_inline struct pages spanning_pages(struct pages one, struct pages other) {
+  return (struct pages){one.first < other.first ? one.first : other.first,
+                        one.end > other.end ? one.end : other.end};
+}
+
+static __always_inline bool lies_within(struct pages part, struct pages whole) {
+  return part.first >= whole.first && part.end <= whole.end;
+}
+
+static __always_inline struct pages pages_of_bytes(__u64 first_byte, __u64 end_byte) {
+  return (struct pages){first_byte >> PAGE_SHIFT, (end_byte + (1 << PAGE_SHIFT) - 1) >> PAGE_SHIFT};
+}
+
+static __always_inline struct pages pages_of_file(struct address_space* mapping) {
+  return pages_of_bytes(0, mapping->host->i_size);
+}
+
+static __always_inline bool is_wholly_cached(struct address_space* mapping) {
+  return mapping->nrpages >= pages_of_file(mapping).end;
+}
+
+static __always_inline __u64 word_at(const void* address) {
+  __u64 word = 0;
+  bpf_probe_read_kernel(&word, sizeof word, address);
+  return word;
+}
+
+// A pointer as a plain number, which the verifier lets us hash and pass to a global function.
+static __always_inline __u64 address_of(const void* pointer) { return word_at(&pointer); }
+
+#define HAS_PAGE_FLAG(flags, name) ((flags) >> bpf_core_enum_value(enum pageflags, name) & 1)
+
+static __always_inline __u64 folio_size_pages(const struct folio* folio, __u64 flags) {
+  if (!HAS_PAGE_FLAG(flags, PG_head)) return 1;
+  const struct folio___old* old = (const void*)folio;
+  const __u8 order = bpf_core_field_exists(old->_folio_order) ? BPF_CORE_READ(old, _folio_order)
+                                                              : BPF_CORE_READ(folio, _flags_1);
+  return 1ULL << (order & 31);
+}
+
+static __always_inline struct pages pages_of_folio(struct folio* folio) {
+  return (struct pages){folio->index, folio->index + folio_size_pages(folio, word_at(folio))};
+}
+
+// An xarray's entry is a folio if its two lowest bits are clear. With the second alone set, it is a
+// node, or if small the number of the slot that holds the same folio.
+static __always_inline bool is_internal_entry(__u64 entry) { return (entry & 3) == 2; }
+
+static __always_inline bool is_node_entry(__u64 entry) {
+  return is_internal_entry(entry) && entry > 1 << PAGE_SHIFT;
+}
+
+static __always_inline __u64 entry_in_slot(const struct xa_node* node, __u64 slot) {
+  const char* slots = (const char*)node + bpf_core_field_offset(struct xa_node, slots);
+  return word_at(slots + slot % XA_CHUNK_SIZE * sizeof(void*));
+}
+
+// 0 if the page is not cached. A global function, so that the verifier follows its loop once.
+__noinline __u64 folio_address_at(__u64 head_entry, __u64 index) {
+  __u64 entry = head_entry;
+  if (!is_node_entry(entry)) return index == 0 && !(entry & 3) ? entry : 0;
+  __u32 shift = BPF_CORE_READ((const struct xa_node*)(entry - 2), shift) & 63;
+  if (index >> shift >= XA_CHUNK_SIZE) return 0;
+  for (int level = 0; level < XARRAY_LEVELS && is_node_entry(entry); ++level) {
+    const struct xa_node* node = (const struct xa_node*)(entry - 2);
+    entry = entry_in_slot(node, index >> (shift & 63));
+    if (is_internal_entry(entry) && !is_node_entry(entry)) entry = entry_in_slot(node, entry >> 2);
+    shift -= XA_CHUNK_SHIFT;
+  }
+  return entry & 3 ? 0 : entry;
+}
+
+// Where the page is not cached, `pages` is that page alone.
+static __always_inline struct cached_folio folio_at(struct address_space* mapping, __u64 index) {
+  const void* folio = (const void*)folio_address_at(word_at(&mapping->i_pages.xa_head), index);
+  if (!folio) return (struct cached_folio){{index, index + 1}};
+  const __u64 flags = word_at(folio);
+  const __u64 size = folio_size_pages(folio, flags);
+  const __u64 first = index & ~(size - 1);
+  return (struct cached_folio){
+      {first, first + size},
+      true,
+      HAS_PAGE_FLAG(flags, PG_uptodate) && !HAS_PAGE_FLAG(flags, PG_readahead)};
+}

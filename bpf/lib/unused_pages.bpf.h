@@ -1,0 +1,107 @@
+// Remembers the pages that were read from disk and have not been used since: one bit for each.
+//
+// The table is laid out like a CPU's cache. A word holds the bits of 32 neighbouring pages and a
+// tag that says whose they are, so one atomic operation changes it, and a word without bits is
+// free. When a line is full an entry is displaced and its pages are counted. A hash map would
+// either refuse new pages for good once stale ones had filled it, or drop old ones without a count.
+#pragma once
+
+#include "bpf/cachestat.h"
+#include "bpf/lib/folio.bpf.h"
+
+#define SWAP_ATTEMPTS 3
+#define PAGE_BITS 0xffffffffULL
+
+enum unused_action { UNUSED_FIND, UNUSED_TAKE, UNUSED_ADD };
+
+const volatile __u32 unused_line_count = 1;
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1);  // the loader sets it
+  __type(key, __u32);
+  __type(value, struct unused_line);
+} unused_lines SEC(".maps");
+
+static __always_inline __u32 count_bits(__u32 bits) {
+  bits -= bits >> 1 & 0x55555555;
+  bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+  return ((bits + (bits >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+}
+
+static __always_inline __u64 mixed(__u64 number) {
+  number *= 0x9e3779b97f4a7c15;
+  return number ^ number >> 32;
+}
+
+static __always_inline struct unused_line* line_for(__u64 hash) {
+  const __u32 index = (hash & PAGE_BITS) * unused_line_count >> 32;
+  return bpf_map_lookup_elem(&unused_lines, &index);
+}
+
+// These two are global functions, so that the verifier follows their loops once.
+
+// Returns those of the bits that are set.
+__noinline __u32 find_unused_bits(__u64 hash, __u32 bits, int takes) {
+  struct unused_line* line = line_for(hash);
+  __u32 found = 0;
+  for (int way = 0; line && way < UNUSED_WAYS; ++way) {
+    const __u64 word = line->words[way];
+    if ((word ^ hash) > PAGE_BITS || !(word & bits)) continue;
+    found |= takes ? __sync_fetch_and_and(&line->words[way], ~(__u64)bits) : word;
+  }
+  return found & bits;
+}
+
+// Returns the bits for which there was no room: another entry's, or these.
+__noinline __u32 add_unused_bits(__u64 hash, __u32 bits) {
+  struct unused_line* line = line_for(hash);
+  for (int attempt = 0; line && attempt < SWAP_ATTEMPTS; ++attempt) {
+    __u32 chosen = hash >> 32;
+    for (int way = 0; way < UNUSED_WAYS; ++way) {
+      const bool matches = (line->words[way] ^ hash) <= PAGE_BITS;
+      if (matches || !(line->words[way] & PAGE_BITS)) chosen = way;
+      if (matches) break;
+    }
+    __u64* word = &line->words[chosen % UNUSED_WAYS];
+    const __u64 old = *(volatile __u64*)word;
+    const bool joins = (old ^ hash) <= PAGE_BITS;
+    const __u64 updated = (joins ? old : hash & ~PAGE_BITS) | bits;
+    if (__sync_val_compare_and_swap(word, old, updated) == old) return joins ? 0 : old;
+  }
+  return bits;
+}
+
+struct unused_visit {
+  __u64 file;
+  struct pages pages;
+  __u64 action;
+  __u64 result_pages;
+};
+
+static long visit_unused_word(__u32 step, struct unused_visit* visit) {
+  const __u64 word = visit->pages.first / UNUSED_WORD_PAGES + step;
+  const struct pages covered = {word * UNUSED_WORD_PAGES, (word + 1) * UNUSED_WORD_PAGES};
+  const struct pages part = common_pages(visit->pages, covered);
+  const __u32 bits = ((1ULL << page_count(part)) - 1) << part.first % UNUSED_WORD_PAGES;
+  const __u64 hash = mixed(mixed(mixed(visit->file) + word));
+  const __u32 result = visit->action == UNUSED_ADD
+                           ? add_unused_bits(hash, bits)
+                           : find_unused_bits(hash, bits, visit->action == UNUSED_TAKE);
+  visit->result_pages += count_bits(result);
+  return 0;
+}
+
+// Returns how many of the pages were unused; for UNUSED_ADD, how many pages had to be forgotten.
+// `file` is the address of their address_space.
+__noinline __u64 visit_unused(__u64 file, __u64 first, __u64 end, __u64 action) {
+  if (end <= first) return 0;
+  struct unused_visit visit = {file, {first, end}, action};
+  const __u32 words = (end - 1) / UNUSED_WORD_PAGES - first / UNUSED_WORD_PAGES + 1;
+  bpf_loop(words, visit_unused_word, &visit, 0);
+  return visit.result_pages;
+}
+
+static __always_inline __u64 take_unused(__u64 file, struct pages pages) {
+  return visit_unused(file, pages.first, pages.end, UNUSED_TAKE);
+}

@@ -1,0 +1,124 @@
+#include "collect/cache_collector.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "base/text.h"
+#include "kernel/block_devices.h"
+#include "kernel/bpf_maps.h"
+#include "kernel/kernel_btf.h"
+#include "kernel/mounts.h"
+
+#include "bpf/cachestat.skel.h"
+
+namespace tracelet {
+namespace {
+
+void add_pages(cache_totals& sum, const cache_totals& more) {
+  sum.hits += more.hits;
+  sum.misses += more.misses;
+  sum.readahead += more.readahead;
+  sum.dirtied += more.dirtied;
+  sum.evicted += more.evicted;
+}
+
+// A read takes back the read-ahead that it had asked for. By then its thread may have another row.
+void clamp_readahead(cache_totals& pages) {
+  if (static_cast<int64_t>(pages.readahead) < 0) pages.readahead = 0;
+}
+
+void choose_cache_programs(Probe<cachestat_bpf>& probe, CacheHooks wanted) {
+  const KernelBtf kernel;
+  const CachePlan plan = plan_cache_hooks(wanted, [&](std::string_view section) {
+    const std::string hook(base_name(section));
+    return section.starts_with("tp_btf/") ? kernel.has_tracepoint(hook) : kernel.has_function(hook);
+  });
+  probe->rodata->config.maps_whole_folios = plan.maps_whole_folios;
+  bpf_program* program = nullptr;
+  bpf_object__for_each_program(program, probe->obj) {
+    if (std::string_view(bpf_program__name(program)).starts_with("target_")) continue;
+    const std::string_view section = bpf_program__section_name(program);
+    bpf_program__set_autoload(program, std::ranges::count(plan.sections, section) > 0);
+  }
+}
+
+std::string cached_file_name(const cachestat_key& key, const cachestat_row& row,
+                             const std::vector<Mount>& mounts) {
+  const dev_t device = device_from_kernel(row.device);
+  if (row.is_block_device != 0) return fmt::format("[blocks of {}]", block_device_name(device));
+  std::string path;
+  for (const std::string_view name : split({std::data(row.names), sizeof row.names}, '\0')) {
+    path.insert(0, "/" + std::string(name));
+  }
+  if (path.empty()) return fmt::format("[inode {} on {}]", key.id, block_device_name(device));
+  if (row.path_is_whole == 0) return "..." + path;
+  return mounted_path(mounts, device, path)
+      .value_or(fmt::format("[{}]{}", block_device_name(device), path));
+}
+
+}  // namespace
+
+CacheCollector::CacheCollector(Trace& trace, const CacheOptions& options)
+    : probe_(std::make_unique<Probe<cachestat_bpf>>(trace)), by_(options.by) {
+  if (is_by_cgroup(by_)) cgroups_.emplace(trace.target().hierarchy());
+  Probe<cachestat_bpf>& probe = *probe_;
+  probe->rodata->config = {.by_process = by_ == Grouping::process,
+                           .by_cgroup = is_by_cgroup(by_),
+                           .by_file = by_ == Grouping::file};
+  choose_cache_programs(probe, options.hooks);
+  const uint32_t lines = std::max(1U, options.max_unused_pages / (UNUSED_WAYS * UNUSED_WORD_PAGES));
+  probe->rodata->unused_line_count = lines;
+  bpf_map__set_max_entries(probe->maps.unused_lines, lines);
+  bpf_map__set_max_entries(probe->maps.rows, by_ == Grouping::none ? 1 : options.max_rows);
+  probe.attach();
+}
+
+CacheCollector::~CacheCollector() = default;
+
+std::vector<CacheRow> CacheCollector::take_rows() {
+  const std::vector<Mount> mounts = by_ == Grouping::file ? own_mounts() : std::vector<Mount>();
+  // Files and containers merge by name; processes of one name stay apart.
+  std::map<std::tuple<std::string, uint64_t, uint64_t>, CacheRow> merged;
+  const auto add_row = [&](const cachestat_key& key, const cachestat_row& counted) {
+    if (!probe_->trace().ended().covers(key.interval)) return false;
+    std::string name(field_text(counted.comm));
+    if (by_ == Grouping::file) name = cached_file_name(key, counted, mounts);
+    if (cgroups_) name = group_name(cgroups_->name(key.id), by_);
+    CacheRow& row =
+        by_ == Grouping::process ? merged[{"", key.id, key.birth}] : merged[{name, 0, 0}];
+    row.name = name;
+    row.pid = counted.pid;
+    add_pages(row.pages, counted.totals);
+    return true;
+  };
+  take_entries<cachestat_key, cachestat_row>((*probe_)->maps.rows, add_row);
+
+  std::vector<CacheRow> rows;
+  for (auto& [key, row] : merged) clamp_readahead(rows.emplace_back(std::move(row)).pages);
+  std::ranges::stable_sort(rows, std::greater(), [](const CacheRow& row) {
+    const cache_totals& pages = row.pages;
+    return std::pair(pages.misses, pages.hits + pages.readahead + pages.dirtied + pages.evicted);
+  });
+  return rows;
+}
+
+CacheCounts CacheCollector::snapshot() {
+  Probe<cachestat_bpf>& probe = *probe_;
+  const Losses losses = probe.take_losses();
+  CacheCounts counts{.rows = take_rows(),
+                     .events_without_row = losses[CACHE_LOSS_NO_ROW].events,
+                     .skipped_events = losses[0].events,
+                     .forgotten_pages = losses[CACHE_LOSS_FORGOTTEN].events};
+  take_per_cpu<cache_totals>(
+      probe->maps.totals, probe.trace().ended().half(), 1,
+      [&](uint32_t /*half*/, const cache_totals& pages) { add_pages(counts.without_row, pages); });
+  clamp_readahead(counts.without_row);
+  counts.pages = counts.without_row;
+  for (const CacheRow& row : counts.rows) add_pages(counts.pages, row.pages);
+  return counts;
+}
+
+}  // namespace tracelet

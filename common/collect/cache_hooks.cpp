@@ -1,0 +1,68 @@
+#include "collect/cache_hooks.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace tracelet {
+namespace {
+
+using Sections = std::vector<std::string_view>;
+
+// "the tracepoint a, the function b"; empty if all exist.
+std::string missing_hooks(const Sections& sections, const HookTest& exists) {
+  std::string words;
+  for (const std::string_view section : sections) {
+    if (exists(section)) continue;
+    words += words.empty() ? "" : ", ";
+    words += section.starts_with("tp_btf/") ? "the tracepoint " : "the function ";
+    words += base_name(section);
+  }
+  return words;
+}
+
+Error lacking_hooks(const std::string& hooks, CacheHooks wanted) {
+  return {"this kernel lacks " + hooks,
+          wanted == CacheHooks::automatic
+              ? "Use a kernel with the filemap tracepoints, as Linux 6.12 and later have."
+              : "Leave out --hooks, and cachestat will take the hooks that there are."};
+}
+
+Sections access_hooks(CacheHooks wanted, const HookTest& exists) {
+  Sections tracepoints{"tp_btf/mm_filemap_get_pages", "tp_btf/mm_filemap_map_pages",
+                       "tp_btf/mm_filemap_fault"};
+  Sections functions{"fexit/filemap_read", "fexit/filemap_map_pages", "fentry/filemap_fault"};
+  std::string missing;
+  if (wanted != CacheHooks::functions) {
+    missing = missing_hooks(tracepoints, exists);
+    if (missing.empty()) return tracepoints;
+    if (wanted == CacheHooks::tracepoints) throw lacking_hooks(missing, wanted);
+    missing += " and, as a stand-in, ";
+  }
+  const std::string missing_functions = missing_hooks(functions, exists);
+  if (!missing_functions.empty()) throw lacking_hooks(missing + missing_functions, wanted);
+  if (exists("fexit/filemap_splice_read")) functions.emplace_back("fexit/filemap_splice_read");
+  return functions;
+}
+
+}  // namespace
+
+CachePlan plan_cache_hooks(CacheHooks wanted, const HookTest& exists) {
+  CachePlan plan{.sections = {"tp_btf/mm_filemap_add_to_page_cache",
+                              "tp_btf/mm_filemap_delete_from_page_cache",
+                              "tp_btf/writeback_dirty_folio"}};
+  const std::string missing = missing_hooks(plan.sections, exists);
+  if (!missing.empty()) throw lacking_hooks(missing, CacheHooks::automatic);
+  std::ranges::copy(access_hooks(wanted, exists), std::back_inserter(plan.sections));
+
+  // No type tells how faults treat large folios. This tracepoint came with the change.
+  plan.maps_whole_folios = exists("tp_btf/page_cache_sync_ra");
+  Sections refinements{"tp_btf/page_fault_user", "tp_btf/page_fault_kernel"};
+  if (plan.maps_whole_folios) refinements.emplace_back("tp_btf/rss_stat");
+  std::ranges::copy_if(refinements, std::back_inserter(plan.sections), exists);
+  return plan;
+}
+
+}  // namespace tracelet
