@@ -1,11 +1,10 @@
 // Counts system calls as they return: one hook sees the number and the result.
 #include "bpf/syscount.h"
+#include "bpf/lib/counter.bpf.h"
 #include "bpf/lib/syscall.bpf.h"
 #include "bpf/lib/target.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
-
-#define RAISE_ATTEMPTS 4
 
 const volatile struct syscount_config config;
 
@@ -39,23 +38,6 @@ struct call {
   __u64 time_ns;
   __u32 error;
 };
-
-// Only rows are shared between CPUs, so only they need atomic operations.
-static __always_inline void add_to(__u64* sum, __u64 amount, bool shared) {
-  if (shared) {
-    __sync_fetch_and_add(sum, amount);
-  } else {
-    *sum += amount;
-  }
-}
-
-static __always_inline void raise_to(__u64* maximum, __u64 value, bool shared) {
-  if (!shared && value > *maximum) *maximum = value;
-  for (int attempt = 0; shared && attempt < RAISE_ATTEMPTS; ++attempt) {
-    const __u64 seen = *(volatile __u64*)maximum;
-    if (value <= seen || __sync_val_compare_and_swap(maximum, seen, value) == seen) return;
-  }
-}
 
 static __always_inline void add_call(struct call_totals* totals, struct call call, bool shared) {
   add_to(&totals->count, 1, shared);

@@ -17,6 +17,7 @@ struct pt_regs {
 
 struct thread_info {
   __u32 status;
+  __u32 cpu;
 } KERNEL_TYPE;
 
 struct thread_struct {

@@ -8,13 +8,17 @@
 
 const volatile struct target_config target_config;
 
+static __always_inline const struct upid* id_at_level(const struct pid* pid, __u32 level) {
+  const char* numbers = (const char*)pid + bpf_core_field_offset(struct pid, numbers);
+  return (const struct upid*)(numbers + level * bpf_core_type_size(struct upid));
+}
+
 // A global function, so that the verifier follows its loop once and not at every call.
 __noinline int id_in_own_namespace(__u64 pid_address) {
   const struct pid* pid = (const struct pid*)pid_address;
   const __u32 depth = BPF_CORE_READ(pid, level);
-  const char* numbers = (const char*)pid + bpf_core_field_offset(struct pid, numbers);
   for (__u32 level = 1; level <= PID_NAMESPACE_LEVELS && level <= depth; ++level) {
-    const struct upid* id = (const struct upid*)(numbers + level * bpf_core_type_size(struct upid));
+    const struct upid* id = id_at_level(pid, level);
     if (BPF_CORE_READ(id, ns, ns.inum) == target_config.pid_namespace) return BPF_CORE_READ(id, nr);
   }
   return 0;
@@ -28,6 +32,13 @@ static __always_inline __u32 visible_tid(struct task_struct* task) {
 
 static __always_inline __u32 visible_pid(struct task_struct* task) {
   return target_config.pid_namespace ? visible_tid(task->group_leader) : (__u32)task->tgid;
+}
+
+// The inode number of the task's own PID namespace.
+static __always_inline __u32 pid_namespace_of(struct task_struct* task) {
+  const struct pid* pid = BPF_CORE_READ(task, group_leader, thread_pid);
+  const struct upid* id = id_at_level(pid, BPF_CORE_READ(pid, level));
+  return BPF_CORE_READ(id, ns, ns.inum);
 }
 
 // Half of the task's comm, as one load.

@@ -1,0 +1,22 @@
+// Sums and maxima. Only those that are `shared` between CPUs pay for atomic operations.
+#pragma once
+
+#include "vmlinux/core.h"
+
+#define RAISE_ATTEMPTS 4
+
+static __always_inline void add_to(__u64* sum, __u64 amount, bool shared) {
+  if (shared) {
+    __sync_fetch_and_add(sum, amount);
+  } else {
+    *sum += amount;
+  }
+}
+
+static __always_inline void raise_to(__u64* maximum, __u64 value, bool shared) {
+  if (!shared && value > *maximum) *maximum = value;
+  for (int attempt = 0; shared && attempt < RAISE_ATTEMPTS; ++attempt) {
+    const __u64 seen = *(volatile __u64*)maximum;
+    if (value <= seen || __sync_val_compare_and_swap(maximum, seen, value) == seen) return;
+  }
+}

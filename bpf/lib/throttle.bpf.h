@@ -1,0 +1,62 @@
+// Whether a CPU quota holds a runnable task back, and how much of a wait it accounts for.
+//
+// Linux 6.1 takes a cgroup's whole queue off a CPU. Recent kernels let each task run on until it
+// returns to user space, and park it there. Both keep a clock of the time that a queue has spent
+// throttled, by its own limit or an ancestor's, and that clock is read at both ends of a wait.
+#pragma once
+
+#include "bpf/lib/window.bpf.h"
+#include "vmlinux/sched.h"
+
+struct throttle_stamp {
+  __u64 queue;         // its address, only ever compared
+  __u64 throttled_ns;  // the queue's finished throttlings
+  __u64 open_ns;       // a clock that stands still while the queue is throttled
+  bool is_held;
+};
+
+static __always_inline struct task_struct___sched* sched_view(struct task_struct* task) {
+  return (struct task_struct___sched*)task;
+}
+
+// Null on a kernel without quotas.
+static __always_inline struct cfs_rq* quota_queue_of(struct task_struct* task) {
+  if (!bpf_core_field_exists(struct cfs_rq, throttle_count)) return NULL;
+  return sched_view(task)->se.cfs_rq;
+}
+
+// For a runnable task that is not running, or is being switched out.
+static __always_inline bool is_held_by_quota(struct task_struct* task) {
+  struct cfs_rq* queue = quota_queue_of(task);
+  if (!queue || !queue->throttle_count) return false;
+  if (bpf_core_field_exists(sched_view(task)->throttled)) return sched_view(task)->throttled;
+  const __u32 policy = sched_view(task)->policy;
+  return policy != SCHED_FIFO && policy != SCHED_RR && policy != SCHED_DEADLINE;
+}
+
+static __always_inline struct throttle_stamp throttle_stamp_of(struct task_struct* task) {
+  struct cfs_rq* queue = quota_queue_of(task);
+  if (!queue) return (struct throttle_stamp){};
+  __u64 throttled_ns;
+  __u64 clock_ns;
+  if (bpf_core_field_exists(queue->throttled_clock_self)) {
+    throttled_ns = queue->throttled_clock_self_time;
+    clock_ns = queue->throttled_clock_self ?: queue->rq->clock;
+  } else {
+    // The load-tracking clock runs slow while the CPU does, which leans towards the quota.
+    throttled_ns = queue->throttled_clock_pelt_time;
+    clock_ns = queue->throttle_count ? queue->throttled_clock_pelt
+                                     : queue->rq->clock_pelt - queue->rq->lost_idle_time;
+  }
+  return (struct throttle_stamp){(__u64)queue, throttled_ns, clock_ns - throttled_ns,
+                                 is_held_by_quota(task)};
+}
+
+// The part of a wait between two stamps for which the quota held the task.
+static __always_inline __u64 throttled_part_ns(const struct throttle_stamp* before,
+                                               const struct throttle_stamp* after, __u64 wait_ns) {
+  // Two queues' clocks cannot be compared. A task moves to another CPU in order to run there.
+  if (before->queue != after->queue) return before->is_held || after->is_held ? wait_ns : 0;
+  if (!after->is_held && after->throttled_ns == before->throttled_ns) return 0;
+  return time_between(time_between(before->open_ns, after->open_ns), wait_ns);
+}

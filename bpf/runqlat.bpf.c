@@ -1,0 +1,210 @@
+// Times each wait for a CPU, and notes who or what was in the way.
+#include "bpf/runqlat.h"
+#include "bpf/lib/histogram.bpf.h"
+#include "bpf/lib/rivals.bpf.h"
+#include "bpf/lib/run_queue.bpf.h"
+#include "bpf/lib/target.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+const volatile struct runqlat_config config;
+
+__u64 unfinished_waits;
+
+struct thread_state {
+  struct run_queue_wait wait;
+  struct ticket ticket;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, int);
+  __type(value, struct thread_state);
+} threads SEC(".maps");
+
+// The waits that have no row: all of them, unless there are rows and the table is full.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 2);  // one for each of two intervals
+  __type(key, __u32);
+  __type(value, struct queue_totals);
+} ungrouped SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 1);  // the loader sets it
+  __type(key, struct runqlat_key);
+  __type(value, struct runqlat_row);
+} rows SEC(".maps");
+
+// The CPU controller's cgroups in which a target was found or throttled: a set of their IDs.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 8192);
+  __type(key, __u64);
+  __type(value, __u64);
+} cpu_cgroups SEC(".maps");
+
+static __always_inline bool is_traced(struct task_struct* task) {
+  return is_target(task) && !is_idle_task(task);
+}
+
+static __always_inline void note_cpu_cgroup(struct task_struct* task) {
+  const __u64 id = cpu_cgroup_id_of(task);
+  find_or_add(&cpu_cgroups, &id, &id);
+}
+
+static __always_inline struct runqlat_key key_of(struct task_struct* task, __u64 interval) {
+  switch (config.rows) {
+    case ROWS_BY_PROCESS:
+      return (struct runqlat_key){interval, task->tgid, task->group_leader->start_time};
+    case ROWS_BY_THREAD:
+      return (struct runqlat_key){interval, task->pid, task->start_time};
+    case ROWS_BY_PID_NAMESPACE:
+      return (struct runqlat_key){interval, pid_namespace_of(task)};
+    default:
+      return (struct runqlat_key){interval, cgroup_id_of(task)};
+  }
+}
+
+static __always_inline struct runqlat_row* row_of(struct task_struct* task, __u64 interval) {
+  static const struct runqlat_row empty;
+  const struct runqlat_key key = key_of(task, interval);
+  struct runqlat_row* row = find_or_add(&rows, &key, &empty);
+  if (!row || (config.rows != ROWS_BY_PROCESS && config.rows != ROWS_BY_THREAD)) return row;
+  copy_comm(row->comm, config.rows == ROWS_BY_THREAD ? task : task->group_leader);
+  if (!row->pid) {
+    row->pid = visible_pid(task);
+    row->tid = visible_tid(task);
+  }
+  return row;
+}
+
+static __always_inline void add_part(struct queue_totals* totals, struct run_queue_part part,
+                                     bool shared) {
+  add_duration(&totals->waits, part.wait_ns, config.in_milliseconds, shared);
+  if (part.throttled_ns) add_to(&totals->throttled_ns, part.throttled_ns, shared);
+}
+
+static __always_inline void count_part(struct task_struct* task, struct run_queue_part part) {
+  if (part.throttled_ns) note_cpu_cgroup(task);
+  struct runqlat_row* row = config.rows == ROWS_NONE ? NULL : row_of(task, part.interval);
+  if (row) {
+    add_part(&row->totals, part, true);
+    return;
+  }
+  const __u32 half = part.interval & 1;
+  struct queue_totals* totals = bpf_map_lookup_elem(&ungrouped, &half);
+  if (totals) add_part(totals, part, false);
+}
+
+static __always_inline struct thread_state* state_for(struct task_struct* task) {
+  struct thread_state* state =
+      bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!state && current_interval()) count_loss(current_interval(), 0, 1, 0);
+  return state;
+}
+
+// A thread that a quota holds is not kept waiting by whoever runs.
+static __always_inline void stand_in_line(struct thread_state* state, struct task_struct* task,
+                                          __u64 now_ns) {
+  if (!state->wait.throttle.is_held) join_line(&state->ticket, cpu_of(task), now_ns);
+}
+
+static __always_inline void switch_in(struct task_struct* task, __u64 interval, __u64 now_ns) {
+  struct thread_state* state = bpf_task_storage_get(&threads, task, NULL, 0);
+  if (!state) return;
+  leave_line(&state->ticket, now_ns);
+  struct run_queue_part late;
+  struct run_queue_part current;
+  if (!end_queue_wait(&state->wait, task, interval, now_ns, &late, &current)) return;
+  if (late.wait_ns) count_part(task, late);
+  count_part(task, current);
+}
+
+static __always_inline void preempt(struct task_struct* task, struct line* line, __u64 now_ns) {
+  struct thread_state* state = state_for(task);
+  if (!state) return;
+  begin_queue_wait(&state->wait, task, now_ns);
+  // The quota that holds this thread holds those in its queue too, and no hook tells of them.
+  if (state->wait.throttle.is_held) clear_line(line);
+  stand_in_line(state, task, now_ns);
+}
+
+// Attached first, so that every wait that is seen to begin is seen to end.
+SEC("tp_btf/sched_switch")
+int BPF_PROG(switched, bool preempted, struct task_struct* previous, struct task_struct* next) {
+  const bool begins_wait = stays_runnable(previous, preempted) && is_traced(previous);
+  const bool ends_wait = is_traced(next);
+  struct line* line = line_of(cpu_of(previous));
+  if (!line || !(begins_wait || ends_wait || waiters_in(line) || line->owed_ns)) return 0;
+
+  const __u64 interval = current_interval();
+  const __u64 now_ns = bpf_ktime_get_ns();
+  if (line->counted_ns < interval) settle_line(line, previous, interval);
+  advance_line(line, now_ns);
+  if (previous->tgid != next->tgid) charge_rival(line, previous, interval);
+  if (is_idle_task(next)) clear_line(line);
+  if (ends_wait) switch_in(next, interval, now_ns);
+  if (begins_wait) preempt(previous, line, now_ns);
+  return 0;
+}
+
+static __always_inline int wake(struct task_struct* task) {
+  struct thread_state* state = is_traced(task) ? state_for(task) : NULL;
+  if (!state || !starts_to_wait(&state->wait, task)) return 0;
+  const __u64 now_ns = bpf_ktime_get_ns();
+  begin_queue_wait(&state->wait, task, now_ns);
+  stand_in_line(state, task, now_ns);
+  return 0;
+}
+
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(migrated, struct task_struct* task, int to_cpu) {
+  if (!is_traced(task)) return 0;
+  struct thread_state* state = bpf_task_storage_get(&threads, task, NULL, 0);
+  if (state && state->ticket.is_valid) join_line(&state->ticket, to_cpu, bpf_ktime_get_ns());
+  return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(woken, struct task_struct* task) { return wake(task); }
+
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(born, struct task_struct* task) { return wake(task); }
+
+// Runs once, before the trace starts: a thread that is starved throughout passes no hook.
+SEC("iter/task")
+int adopt_waits(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  if (!task || !is_traced(task)) return 0;
+  note_cpu_cgroup(task);
+  struct thread_state* state = task->__state == TASK_RUNNING ? state_for(task) : NULL;
+  if (state && adopt_queue_wait(&state->wait, task)) stand_in_line(state, task, bpf_ktime_get_ns());
+  return 0;
+}
+
+// Runs as each interval ends.
+SEC("iter/task")
+int settle_waits(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  if (!task) return 0;
+  const __u64 interval = current_interval();
+  struct line* line = is_on_cpu(task) ? line_of(cpu_of(task)) : NULL;
+  if (line) settle_line(line, task, interval);
+
+  struct thread_state* state = bpf_task_storage_get(&threads, task, NULL, 0);
+  if (!is_traced(task)) {
+    if (state) leave_line(&state->ticket, interval);  // it was moved out of the cgroup
+    return 0;
+  }
+  note_cpu_cgroup(task);
+  struct run_queue_part part;
+  if (!state || !settle_queue_wait(&state->wait, task, &part)) return 0;
+  count_part(task, part);
+  ++unfinished_waits;
+  return 0;
+}

@@ -1,0 +1,78 @@
+#include "collect/quota_watch.h"
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace tracelet {
+
+QuotaWatch::QuotaWatch(Trace& trace) {
+  scan();
+  for (auto& [id, limit] : limits_) limit.taken = limit.latest;
+  if (const auto& cgroup = trace.target().cgroup;
+      cgroup && cgroup->hierarchy.number == mounted_hierarchies().front().number) {
+    add_cgroups({cgroup->id});
+  }
+  trace.on_interval_end([this] { scan(); });
+  // A container's counters vanish with its cgroup, which is when its trace ends.
+  if (trace.target().is_whole_system()) return;
+  trace.on_tick([this] {
+    refresh_binding_limits();
+    return false;
+  });
+}
+
+void QuotaWatch::scan() {
+  if (mounted_hierarchies().empty()) return;
+  walk_cgroups(mounted_hierarchies().front(), [this](const Cgroup& cgroup) {
+    paths_[cgroup.id] = cgroup.path;
+    if (const std::optional<CpuQuota> quota = read_cpu_quota(cgroup)) {
+      limits_.try_emplace(cgroup.id, Watched{cgroup}).first->second.latest = *quota;
+    }
+    return true;
+  });
+}
+
+void QuotaWatch::refresh_binding_limits() {
+  constexpr uint64_t kRefreshNs = 90 * kMillisecondNs;
+  if (monotonic_ns() < next_refresh_ns_) return;
+  next_refresh_ns_ = monotonic_ns() + kRefreshNs;
+  for (auto& [id, limit] : limits_) {
+    if (!limit.binds_target || limit.cgroup.was_removed()) continue;
+    limit.latest = read_cpu_quota(limit.cgroup).value_or(limit.latest);
+  }
+}
+
+void QuotaWatch::add_cgroups(const std::set<uint64_t>& ids) {
+  target_ids_.insert(ids.begin(), ids.end());
+  mark_binding_limits();
+}
+
+void QuotaWatch::mark_binding_limits() {
+  for (auto& [limit_id, limit] : limits_) {
+    limit.binds_target =
+        limit.binds_target ||
+        std::ranges::any_of(target_ids_, [&, &top = limit.cgroup.path](uint64_t id) {
+          const auto path = paths_.find(id);
+          return path != paths_.end() && is_path_within(path->second, top);
+        });
+  }
+}
+
+std::vector<CpuLimit> QuotaWatch::take_limits() {
+  std::vector<CpuLimit> binding;
+  for (auto& [id, limit] : limits_) {
+    CpuQuota since = limit.latest;
+    since.periods -= limit.taken.periods;
+    since.throttled_periods -= limit.taken.throttled_periods;
+    since.throttled_ns -= limit.taken.throttled_ns;
+    limit.taken = limit.latest;
+    if (limit.binds_target) binding.push_back({limit.cgroup, since});
+  }
+  std::erase_if(limits_, [](const auto& entry) { return entry.second.cgroup.was_removed(); });
+  std::ranges::stable_sort(binding, std::greater(),
+                           [](const CpuLimit& limit) { return limit.quota.throttled_ns; });
+  return binding;
+}
+
+}  // namespace tracelet

@@ -1,0 +1,78 @@
+// Times the waits for a CPU, and finds what they were lost to: a quota or other processes.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collect/grouping.h"
+#include "collect/probe.h"
+#include "collect/quota_watch.h"
+#include "model/histogram.h"
+#include "process/cgroup_names.h"
+
+struct runqlat_bpf;
+
+namespace tracelet {
+
+struct RunQueueOptions {
+  Grouping by = Grouping::none;
+  bool in_milliseconds = false;  // the unit that will be printed
+  uint32_t max_rows = 16384;
+};
+
+struct QueueWaits {
+  Histogram histogram;
+  uint64_t quota_ns = 0;  // the part of the total for which a quota held the threads
+
+  void merge(const QueueWaits& other);
+};
+
+struct RunQueueRow {
+  std::string name;  // of the process, thread, cgroup or container
+  uint64_t id = 0;   // of the process, thread or PID namespace
+  uint32_t pid = 0;
+  QueueWaits waits;
+};
+
+// A process that held a CPU while targets waited for it.
+struct Rival {
+  uint32_t pid = 0;
+  std::string comm;
+  std::string container;
+  uint64_t wait_ns = 0;
+};
+
+struct RunQueueCounts {
+  QueueWaits all;
+  std::vector<RunQueueRow> rows;  // longest total first
+  QueueWaits without_row;         // those that found the table full
+  uint64_t unseen = 0;            // events at which a wait could not be timed
+  uint64_t unfinished = 0;        // waits that the end of the interval cut short
+  std::vector<CpuLimit> limits;
+  std::vector<Rival> rivals;  // worst first
+  uint64_t idle_ns = 0;       // waited for an idle CPU to wake up
+};
+
+class RunQueueCollector {
+ public:
+  RunQueueCollector(Trace& trace, const RunQueueOptions& options);
+  ~RunQueueCollector();
+
+  RunQueueCounts snapshot();
+
+ private:
+  void watch_target_cgroups();
+  std::vector<RunQueueRow> take_rows();
+  std::vector<Rival> take_rivals();
+  CgroupNames& cgroups();
+
+  std::unique_ptr<Probe<runqlat_bpf>> probe_;
+  RunQueueOptions options_;
+  std::optional<CgroupNames> cgroups_;
+  std::optional<QuotaWatch> quotas_;
+};
+
+}  // namespace tracelet
