@@ -37,7 +37,7 @@ std::vector<FlatRow> merged_rows(const FunctionStacks& stacks,
                                  FlatRow (*row_of)(const StackFunction&)) {
   std::vector<FlatRow> rows;
   std::vector<uint32_t> row_of_function;
-  Interner<std::string, std::hash<std::string_view>, std::equal_to<>> names;
+  StringInterner names;
   for (const StackFunction& function : stacks.functions()) {
     FlatRow row = row_of(function);
     row_of_function.push_back(has_flat_row(function) ? names.intern(row.name) : kNoRow);

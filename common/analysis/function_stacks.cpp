@@ -51,7 +51,7 @@ class FunctionNumbering {
   const Profile& profile_;
   CallPaths paths_;
   std::vector<StackFunction>& functions_;
-  Interner<std::string, std::hash<std::string_view>, std::equal_to<>> keys_;
+  StringInterner keys_;
   std::vector<std::vector<FunctionId>> by_frame_;
 };
 
@@ -94,6 +94,7 @@ FunctionStacks::FunctionStacks(const Profile& profile, const PathStyle& style)
     : unit_(profile.value_types().front().unit) {
   FunctionNumbering numbering(profile, style, functions_);
   Interner<DistinctStack> distinct;
+  steps_.reserve(2 * size_t{profile.stack_count()});
   for (SampleId id = 0; id < profile.sample_count(); ++id) {
     const SampleKey& key = profile.key(id);
     const uint32_t index = distinct.intern(DistinctStack{key.stack, key.end, key.comm});

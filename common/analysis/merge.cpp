@@ -49,7 +49,7 @@ void match_weights(Profile& first, Profile& second, const std::string& second_na
               "Give recordings of one kind, or choose an event that all have with --event.");
 }
 
-Merger::Merger(Profile first) : sum_(first.value_types()), weight_(Quality(first).weight) {
+Merger::Merger(const Profile& first) : sum_(first.value_types()), weight_(Quality(first).weight) {
   sum_.info = first.info;
   add_samples(first, 0);
 }

@@ -11,7 +11,7 @@ namespace tracelet {
 // Durations add up, and timelines are laid end to end.
 class Merger {
  public:
-  explicit Merger(Profile first);
+  explicit Merger(const Profile& first);
 
   // `name` is what a refusal calls the part.
   void add(Profile part, const std::string& name);

@@ -4,9 +4,12 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
+
+#include "base/hash_index.h"
 
 namespace tracelet {
 
@@ -19,15 +22,15 @@ struct Bytewise {
   }
   template <typename T>
   size_t operator()(const T& value) const {
-    return std::hash<std::string_view>()(bytes(value));
+    return hash_bytes(bytes(value));
   }
   template <typename T>
   bool operator()(const T& left, const T& right) const {
-    return bytes(left) == bytes(right);
+    return std::memcmp(bytes(left).data(), bytes(right).data(), sizeof(T)) == 0;
   }
 };
 
-// Open addressing over a vector of members: 8 to 16 bytes each beside the member itself, where a
+// A vector of members and an index: 12 to 24 bytes each beside the member itself, where a
 // node-based map takes 40 or more.
 template <typename T, typename Hash = Bytewise, typename Equal = Bytewise>
 class Interner {
@@ -35,13 +38,10 @@ class Interner {
   // The member's number; it equals the earlier size() if the member is new.
   template <typename Key>
   uint32_t intern(const Key& key) {
-    if (members_.size() * 2 >= slots_.size()) grow();
-    uint32_t& slot = slot_of(key);
-    if (slot == kEmpty) {
-      slot = size();
-      members_.emplace_back(key);
-    }
-    return slot;
+    const auto is_key = [&](uint32_t number) { return Equal()(members_[number], key); };
+    const uint32_t number = index_.find_or_add(Hash()(key), size(), is_key);
+    if (number == size()) members_.emplace_back(key);
+    return number;
   }
 
   const T& operator[](uint32_t number) const { return members_[number]; }
@@ -49,23 +49,13 @@ class Interner {
   const std::vector<T>& members() const { return members_; }
 
  private:
-  static constexpr uint32_t kEmpty = UINT32_MAX;
-
-  template <typename Key>
-  uint32_t& slot_of(const Key& key) {
-    const size_t mask = slots_.size() - 1;
-    size_t at = Hash()(key) & mask;
-    while (slots_[at] != kEmpty && !Equal()(members_[slots_[at]], key)) at = (at + 1) & mask;
-    return slots_[at];
-  }
-
-  void grow() {
-    slots_.assign(slots_.empty() ? 16 : slots_.size() * 2, kEmpty);
-    for (uint32_t number = 0; number < size(); ++number) slot_of(members_[number]) = number;
-  }
-
   std::vector<T> members_;
-  std::vector<uint32_t> slots_;
+  HashIndex index_;
 };
+
+struct TextHash {
+  size_t operator()(std::string_view text) const { return hash_bytes(text); }
+};
+using StringInterner = Interner<std::string, TextHash, std::equal_to<>>;
 
 }  // namespace tracelet

@@ -128,7 +128,7 @@ class KernelSymbols::Table {
   LoadedCode loaded_;
   std::vector<Entry> entries_;
   std::string names_{'\0'};
-  Interner<std::string, std::hash<std::string_view>, std::equal_to<>> modules_;
+  StringInterner modules_;
 };
 
 KernelSymbols::KernelSymbols() = default;

@@ -70,16 +70,19 @@ std::span<const Step> CallPaths::steps(FrameId id) const {
 }
 
 void CallPaths::append_stack(std::vector<Step>& path, StringId comm, StackEnd end, StackId stack) {
+  constexpr size_t kRoomForMarkers = 4;
+  const std::vector<FrameId> frames = profile_.frames(stack);
+  path.reserve(path.size() + frames.size() + kRoomForMarkers);
   if (comm != 0) path.push_back(step(profile_.string(comm), StepKind::comm));
   if (end != StackEnd::root) path.push_back(step(kTruncatedMarker, StepKind::marker));
   bool after_user_frame = false;
-  for (const FrameId id : profile_.frames(stack)) {
-    const bool in_kernel = profile_.frame(id).kind == FrameKind::kernel;
+  for (const FrameId id : frames) {
+    const bool in_kernel = steps(id).front().kind == StepKind::kernel;
     if (style_.delimit_kernel && in_kernel && after_user_frame) {
       path.push_back(step(kKernelDelimiter, StepKind::marker));
     }
     after_user_frame = !in_kernel;
-    path.insert(path.end(), steps(id).begin(), steps(id).end());
+    for (const Step step : steps(id)) path.push_back(step);
   }
 }
 

@@ -57,7 +57,7 @@ class CallPaths {
 
   const Profile& profile_;
   PathStyle style_;
-  Interner<std::string, std::hash<std::string_view>, std::equal_to<>> names_;
+  StringInterner names_;
   std::vector<Step> steps_;
   std::vector<uint32_t> first_step_;  // by frame, and one past the last
 };

@@ -61,18 +61,20 @@ void Profile::set_locations(FrameId id, std::span<const Location> locations) {
 StackId Profile::push(StackId caller, FrameId frame) {
   const StackId next = stack_count();
   if (caller + 1 < next) {
-    const Node& follower = nodes_[caller + 1];
-    if (follower.caller == caller && follower.frame == frame) return caller + 1;
-    const uint32_t branch = branches_.intern(Node{caller, frame});
-    if (branch < branch_stacks_.size()) return branch_stacks_[branch];
-    branch_stacks_.push_back(next);
+    const Node node{caller, frame};
+    const auto is_node = [&](StackId id) { return Bytewise()(nodes_[id], node); };
+    if (is_node(caller + 1)) return caller + 1;
+    const StackId found = branches_.find_or_add(Bytewise()(node), next, is_node);
+    if (found != next) return found;
   }
   nodes_.push_back({caller, frame});
   return next;
 }
 
 std::vector<FrameId> Profile::frames(StackId id) const {
+  constexpr size_t kUsualDepth = 64;
   std::vector<FrameId> frames;
+  frames.reserve(kUsualDepth);
   for (; id != 0; id = caller(id)) frames.push_back(leaf(id));
   std::ranges::reverse(frames);
   return frames;

@@ -168,15 +168,14 @@ class Profile {
   size_t stride() const { return 1 + value_types_.size(); }
 
   std::vector<ValueType> value_types_;
-  Interner<std::string, std::hash<std::string_view>, std::equal_to<>> strings_;
+  StringInterner strings_;
   Interner<Module> modules_;
   Interner<Frame> frames_;
   std::vector<Slice> frame_locations_;
   std::vector<Location> locations_;
   std::vector<Node> nodes_;
   // Finds the nodes that do not directly follow their caller. Most do, and need no look-up.
-  Interner<Node> branches_;
-  std::vector<StackId> branch_stacks_;
+  HashIndex branches_;
   Interner<SampleKey> keys_;
   std::vector<uint64_t> numbers_;  // for each sample, its count and then its values
 };

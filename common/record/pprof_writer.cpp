@@ -217,7 +217,7 @@ class PprofWriter {
   const Profile& profile_;
   std::string bytes_;
   pbf_builder<ProfileField> out_{bytes_};
-  Interner<std::string, std::hash<std::string_view>, std::equal_to<>> strings_;
+  StringInterner strings_;
   Interner<FunctionKey> functions_;
   std::vector<uint64_t> scales_;  // for each value type
 };

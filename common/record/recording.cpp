@@ -27,9 +27,8 @@ Profile read_recording(const std::string& path, const std::string& event, Progre
 
 Profile read_recordings(std::span<const std::string> paths, const std::string& event,
                         Progress& progress) {
-  Profile first = read_recording(paths.front(), event, progress);
-  if (paths.size() == 1) return first;
-  Merger merger(std::move(first));
+  if (paths.size() == 1) return read_recording(paths.front(), event, progress);
+  Merger merger(read_recording(paths.front(), event, progress));
   for (const std::string& path : paths.subspan(1)) {
     merger.add(read_recording(path, event, progress), path);
   }

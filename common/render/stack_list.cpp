@@ -93,6 +93,8 @@ void StackList::add(const Profile& profile, uint32_t source, const PathStyle& st
   CallPaths paths(profile, style);
   Interner<SampleKey> path_keys;
   LabelNumbers numbers;
+  // Room for every stack at once: pages that stay unused cost nothing, and growing copies them all.
+  steps_.reserve(steps_.size() + 2 * size_t{profile.stack_count()});
   const uint32_t first_stack = size();
   const auto first_label = static_cast<uint32_t>(labels_.size());
   for (SampleId id = 0; id < profile.sample_count(); ++id) {

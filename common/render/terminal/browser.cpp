@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -70,18 +71,20 @@ void Browser::update(Profile profile) {
   if (paused_) return;
   profile_ = std::move(profile);
   stacks_ = FunctionStacks(profile_);
+  needs_drawing_ = true;
   rebuild();
 }
 
 bool Browser::respond(Screen& screen) {
   while (const std::optional<int> key = screen.next_key()) {
+    needs_drawing_ = true;
     try {
       if (!press(*key)) return false;
     } catch (const Error& error) {
       message_ = fmt::format("{}. {}", error.what(), error.cure());
     }
   }
-  screen.draw(lines(screen.rows()));
+  if (std::exchange(needs_drawing_, false)) screen.draw(lines(screen.rows()));
   return true;
 }
 

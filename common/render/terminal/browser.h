@@ -30,7 +30,7 @@ class Browser {
   void update(Profile profile);
   void annotate(const std::string& function);
 
-  // Acts on the keys that wait, then draws. False once the user has quit.
+  // Acts on the keys that wait, then draws what has changed. False once the user has quit.
   bool respond(Screen& screen);
 
  private:
@@ -63,6 +63,7 @@ class Browser {
   std::optional<Prompt> prompt_;
   std::string message_;
   bool paused_ = false;
+  bool needs_drawing_ = true;
 };
 
 }  // namespace tracelet

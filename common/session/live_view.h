@@ -1,0 +1,18 @@
+// The interactive driver: feeds a trace's profiles to the terminal browser until the user quits.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+
+#include "render/terminal/browser.h"
+#include "session/session.h"
+
+namespace tracelet {
+
+// In place of Session::report(). After each of the session's intervals it shows the sum of the last
+// `window` of them, and keeps no older one, so memory stays flat. Returns that sum as it ended.
+Profile show_live(Session& session, const std::string& subject, BrowserSetup setup, size_t window,
+                  const std::function<Report()>& make);
+
+}  // namespace tracelet
