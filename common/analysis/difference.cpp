@@ -14,10 +14,10 @@ double ratio_of(uint64_t after, uint64_t before) {
   return before == 0 || after == 0 ? 1 : static_cast<double>(after) / static_cast<double>(before);
 }
 
-std::vector<FlatRow> rows_by_name(const Profile& profile, Grouping grouping) {
-  if (grouping != Grouping::function && grouping != Grouping::line)
+std::vector<FlatRow> rows_by_name(const Profile& profile, FlatKey grouping) {
+  if (grouping != FlatKey::function && grouping != FlatKey::line)
     return flat_profile(profile, grouping);
-  return flat_profile_by_name(FunctionStacks(profile, {.lines = grouping == Grouping::line}));
+  return flat_profile_by_name(FunctionStacks(profile, {.lines = grouping == FlatKey::line}));
 }
 
 void add_row(FlatRow& sum, const FlatRow& row) {
@@ -39,7 +39,7 @@ double before_scale(const Profile& before, const Profile& after, Normalization n
 }
 
 std::vector<Change> changes_between(const Profile& before, const Profile& after, double scale,
-                                    Grouping grouping, FlatOrder order) {
+                                    FlatKey grouping, FlatOrder order) {
   std::map<std::string, Change> by_name;
   for (const FlatRow& row : rows_by_name(before, grouping)) add_row(by_name[row.name].before, row);
   for (const FlatRow& row : rows_by_name(after, grouping)) add_row(by_name[row.name].after, row);

@@ -27,6 +27,6 @@ struct Change {
 // Rows are matched by name, since PIDs and modules' versions differ between runs. The largest
 // change comes first, whichever way it goes.
 std::vector<Change> changes_between(const Profile& before, const Profile& after, double scale,
-                                    Grouping grouping, FlatOrder order);
+                                    FlatKey grouping, FlatOrder order);
 
 }  // namespace tracelet

@@ -57,15 +57,15 @@ FlatRow module_row(const StackFunction& function) {
 }
 
 // The number and the name that a sample has under a grouping by label.
-std::pair<uint32_t, StringId> label_of(const SampleKey& key, Grouping grouping) {
+std::pair<uint32_t, StringId> label_of(const SampleKey& key, FlatKey grouping) {
   switch (grouping) {
-    case Grouping::process:
+    case FlatKey::process:
       return {key.pid, key.process};
-    case Grouping::thread:
+    case FlatKey::thread:
       return {key.tid, key.comm};
-    case Grouping::container:
+    case FlatKey::container:
       return {0, key.container};
-    case Grouping::cgroup:
+    case FlatKey::cgroup:
       return {0, key.cgroup};
     default:
       return {0, key.account};
@@ -83,7 +83,7 @@ std::map<uint32_t, StringId> process_names(const Profile& profile) {
   return names;
 }
 
-std::vector<FlatRow> rows_by_label(const Profile& profile, Grouping grouping) {
+std::vector<FlatRow> rows_by_label(const Profile& profile, FlatKey grouping) {
   const std::map<uint32_t, StringId> processes = process_names(profile);
   std::map<std::pair<uint32_t, StringId>, uint64_t> weights;
   uint64_t lost = 0;
@@ -119,13 +119,13 @@ std::vector<FlatRow> flat_profile_by_name(const FunctionStacks& stacks) {
   return merged_rows(stacks, function_row);
 }
 
-std::vector<FlatRow> flat_profile(const Profile& profile, Grouping grouping) {
+std::vector<FlatRow> flat_profile(const Profile& profile, FlatKey grouping) {
   switch (grouping) {
-    case Grouping::function:
+    case FlatKey::function:
       return flat_profile(FunctionStacks(profile));
-    case Grouping::line:
+    case FlatKey::line:
       return flat_profile(FunctionStacks(profile, {.lines = true}));
-    case Grouping::module:
+    case FlatKey::module:
       return merged_rows(FunctionStacks(profile), module_row);
     default:
       return rows_by_label(profile, grouping);

@@ -10,7 +10,7 @@
 
 namespace tracelet {
 
-enum class Grouping : uint8_t {
+enum class FlatKey : uint8_t {
   function,
   line,
   module,
@@ -33,7 +33,7 @@ struct FlatRow {
 
 // The rows' self weights add up to the profile's weight. They come in no particular order.
 std::vector<FlatRow> flat_profile(const FunctionStacks& stacks);
-std::vector<FlatRow> flat_profile(const Profile& profile, Grouping grouping);
+std::vector<FlatRow> flat_profile(const Profile& profile, FlatKey grouping);
 // One row for all the functions of a name, in whichever module.
 std::vector<FlatRow> flat_profile_by_name(const FunctionStacks& stacks);
 

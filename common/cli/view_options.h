@@ -14,7 +14,7 @@
 namespace tracelet {
 
 struct ViewOptions {
-  Grouping grouping = Grouping::function;
+  FlatKey grouping = FlatKey::function;
   FlatOrder order = FlatOrder::self;
   bool tree = false;
   bool invert = false;

@@ -27,9 +27,9 @@ std::string first_rows_text(const Table& table, size_t most_rows) {
 }
 
 // Says why a grouping has nothing to tell apart.
-void note_missing_labels(Report& report, const std::vector<FlatRow>& rows, Grouping grouping) {
+void note_missing_labels(Report& report, const std::vector<FlatRow>& rows, FlatKey grouping) {
   const Profile& profile = report.profile.value();
-  if (grouping == Grouping::line) {
+  if (grouping == FlatKey::line) {
     for (FrameId id = 0; id < profile.frame_count(); ++id) {
       if (!profile.locations(id).empty() && profile.locations(id).back().line != 0) return;
     }

@@ -106,22 +106,22 @@ std::string profile_heading(const Profile& profile) {
   return printable(heading);
 }
 
-Table flat_table(const std::vector<FlatRow>& rows, Grouping grouping, const Whole& whole) {
+Table flat_table(const std::vector<FlatRow>& rows, FlatKey grouping, const Whole& whole) {
   switch (grouping) {
-    case Grouping::function:
-    case Grouping::line:
+    case FlatKey::function:
+    case FlatKey::line:
       break;
-    case Grouping::module:
+    case FlatKey::module:
       return group_table(rows, whole, {}, "MODULE");
-    case Grouping::process:
+    case FlatKey::process:
       return group_table(rows, whole, {.key = "pid", .heading = "PID"}, "PROCESS");
-    case Grouping::thread:
+    case FlatKey::thread:
       return group_table(rows, whole, {.key = "tid", .heading = "TID"}, "THREAD");
-    case Grouping::container:
+    case FlatKey::container:
       return group_table(rows, whole, {}, "CONTAINER");
-    case Grouping::cgroup:
+    case FlatKey::cgroup:
       return group_table(rows, whole, {}, "CGROUP");
-    case Grouping::account:
+    case FlatKey::account:
       return group_table(rows, whole, {}, "ACCOUNT");
   }
   return function_table(rows, whole);

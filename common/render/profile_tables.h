@@ -35,7 +35,7 @@ std::string marked_name(const std::string& name, StepKind kind);
 // "On-CPU samples: 1,204 samples in 5.00 s"
 std::string profile_heading(const Profile& profile);
 
-Table flat_table(const std::vector<FlatRow>& rows, Grouping grouping, const Whole& whole);
+Table flat_table(const std::vector<FlatRow>& rows, FlatKey grouping, const Whole& whole);
 // A row for each branch, in the order drawn; JSON has its depth.
 Table tree_table(const FunctionStacks& stacks, TreeWalk walk);
 // Changes are shown as shares of the later profile.

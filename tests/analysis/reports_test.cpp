@@ -38,8 +38,7 @@ Profile profile_of(const std::map<std::string, uint64_t>& stacks) {
 }
 
 // "name self/total"
-std::vector<std::string> flat_lines(const Profile& profile,
-                                    Grouping grouping = Grouping::function) {
+std::vector<std::string> flat_lines(const Profile& profile, FlatKey grouping = FlatKey::function) {
   std::vector<FlatRow> rows = flat_profile(profile, grouping);
   sort_rows(rows, FlatOrder::self);
   std::vector<std::string> lines;
@@ -66,7 +65,7 @@ TEST(FlatProfile, CountsARecursiveStackOnce) {
   const Profile profile =
       profile_of({{"main;f;f;f", 5}, {"main;f;libc!g;f;k!read", 3}, {"main", 1}});
   EXPECT_THAT(flat_lines(profile), ElementsAre("f 5/8", "read 3/3", "main 1/9", "g 0/3"));
-  EXPECT_THAT(flat_lines(profile, Grouping::module), ElementsAre("app 6/9", "k 3/3", "libc 0/3"));
+  EXPECT_THAT(flat_lines(profile, FlatKey::module), ElementsAre("app 6/9", "k 3/3", "libc 0/3"));
 }
 
 TEST(FlatProfile, GroupsByLabelAndKeepsLostWeightInTheTotal) {
@@ -79,10 +78,10 @@ TEST(FlatProfile, GroupsByLabelAndKeepsLostWeightInTheTotal) {
             {.end = StackEnd::no_cfi, .pid = 1, .tid = 1, .comm = server, .process = server});
   add_stack(profile, "", 2, {.end = StackEnd::lost});
   EXPECT_THAT(flat_lines(profile), ElementsAre("f 8/8", "[lost] 2/2"));
-  EXPECT_THAT(flat_lines(profile, Grouping::process), ElementsAre("server 8/8", "[lost] 2/2"));
-  EXPECT_THAT(flat_lines(profile, Grouping::thread),
+  EXPECT_THAT(flat_lines(profile, FlatKey::process), ElementsAre("server 8/8", "[lost] 2/2"));
+  EXPECT_THAT(flat_lines(profile, FlatKey::thread),
               ElementsAre("worker 5/5", "server 3/3", "[lost] 2/2"));
-  EXPECT_THAT(flat_lines(profile, Grouping::container),
+  EXPECT_THAT(flat_lines(profile, FlatKey::container),
               ElementsAre("web 5/5", "[none] 3/3", "[lost] 2/2"));
 }
 
@@ -194,7 +193,7 @@ TEST(Difference, ScalesByTotalOrByTimeAndKeepsWhatVanished) {
 
   std::vector<std::string> lines;
   for (const Change& change :
-       changes_between(before, after, 2, Grouping::function, FlatOrder::self)) {
+       changes_between(before, after, 2, FlatKey::function, FlatOrder::self)) {
     lines.push_back(fmt::format("{} {}", change.after.name, change.self_change));
   }
   EXPECT_THAT(lines, ElementsAre("gone -80", "copy 50", "new 30", "main 0"));

@@ -41,7 +41,7 @@ class OutlineBuilder {
     for (const FlatRow& row : flat) {
       if (!passes_filter(row.name, row.module)) continue;
       const RowPath path = path_through(0, row.name, row.module);
-      if (outline_.grouping != Grouping::function) {
+      if (outline_.grouping != FlatKey::function) {
         add_group_row(row, path);
       } else if (chosen_fold(path).value_or(Fold::closed) == Fold::closed) {
         add_function_row({.function = row.number, .total = row.total, .self = row.self}, "",
@@ -133,7 +133,7 @@ class OutlineBuilder {
 
   void add_group_row(const FlatRow& row, RowPath path) {
     const bool numbered =
-        outline_.grouping == Grouping::process || outline_.grouping == Grouping::thread;
+        outline_.grouping == FlatKey::process || outline_.grouping == FlatKey::thread;
     const std::string origin = numbered ? std::to_string(row.number) : row.module;
     rows_.push_back(
         {.line = {row_text(whole_, row.self, row.total, origin, marked_name(row.name, row.kind)),
@@ -165,26 +165,26 @@ std::string Outline::title() const {
   if (shape == Shape::list) {
     text = fmt::format("{} by {}", kGroupTitles.at(static_cast<size_t>(grouping)),
                        kOrderTitles.at(static_cast<size_t>(order)));
-    if (grouping == Grouping::function)
+    if (grouping == FlatKey::function)
       text += to_callers ? ", opening to callers" : ", opening to callees";
   }
   return filter ? text + ", filter: " + filter->text() : text;
 }
 
 std::string Outline::column_headings() const {
-  const Grouping shown = shape == Shape::list ? grouping : Grouping::function;
-  const bool of_code = shown == Grouping::function || shown == Grouping::line;
+  const FlatKey shown = shape == Shape::list ? grouping : FlatKey::function;
+  const bool of_code = shown == FlatKey::function || shown == FlatKey::line;
   const char* origin = of_code ? "MODULE" : "";
-  if (shown == Grouping::process) origin = "PID";
-  if (shown == Grouping::thread) origin = "TID";
+  if (shown == FlatKey::process) origin = "PID";
+  if (shown == FlatKey::thread) origin = "TID";
   return fmt::format("  SELF%  TOTAL%  {:<18} {}", origin, of_code ? "FUNCTION" : "NAME");
 }
 
 std::vector<BrowserRow> Outline::rows(const Profile& profile, const FunctionStacks& stacks) const {
   OutlineBuilder builder(*this, stacks);
   if (shape == Shape::list) {
-    builder.add_list(grouping == Grouping::function ? flat_profile(stacks)
-                                                    : flat_profile(profile, grouping));
+    builder.add_list(grouping == FlatKey::function ? flat_profile(stacks)
+                                                   : flat_profile(profile, grouping));
   } else if (shape == Shape::tree) {
     builder.add_whole_tree(tree_roots(stacks, direction));
   } else {

@@ -34,7 +34,7 @@ struct Outline {
   Shape shape = Shape::list;
   Direction direction = Direction::callers;  // in which branches open
   std::string function;                      // the root of Shape::function
-  Grouping grouping = Grouping::function;    // of a list
+  FlatKey grouping = FlatKey::function;      // of a list
   FlatOrder order = FlatOrder::self;         // of a list
   std::optional<NamePattern> filter;         // for the outermost rows' names and modules
   std::optional<NamePattern> search;         // a tree opens to show what matches
