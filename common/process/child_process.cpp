@@ -1,5 +1,6 @@
 #include "process/child_process.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -61,6 +62,10 @@ std::string find_program(const std::string& name) {
   std::signal(SIGPIPE, SIG_DFL);
   std::signal(SIGXFSZ, SIG_DFL);
   if (options.stdout_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (!options.off_terminal || isatty(stream) == 0) continue;
+    dup2(Fd(open("/dev/null", O_RDWR | O_CLOEXEC)).get(), stream);
+  }
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(channel.get(), &go, 1)) == 1) {
     execvp(program.c_str(), arguments);

@@ -14,6 +14,7 @@ namespace tracelet {
 
 struct ChildOptions {
   bool stdout_to_stderr = false;
+  bool off_terminal = false;  // /dev/null takes the terminal's place in its standard streams
 };
 
 class ChildProcess {

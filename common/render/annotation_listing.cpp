@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -24,15 +25,15 @@ class SourceFiles {
   }
 
  private:
-  // The path comes from an untrusted binary, and we may be root: show only what anyone may read.
+  // The path comes from an untrusted binary, so root is shown only what anyone may read.
   static std::vector<std::string> lines_of(const std::string& path) {
     constexpr off_t kMaxSourceBytes = 16 << 20;
     const Fd file = reopen_regular(Fd(open(path.c_str(), O_PATH | O_CLOEXEC)));
     struct stat status {};
-    if (!file || fstat(file.get(), &status) != 0 || (status.st_mode & S_IROTH) == 0 ||
-        status.st_size == 0 || status.st_size > kMaxSourceBytes) {
-      return {};
-    }
+    if (!file || fstat(file.get(), &status) != 0) return {};
+    if (geteuid() == 0 && (status.st_mode & S_IROTH) == 0) return {};
+    // Files in /proc claim to be empty, and some never end.
+    if (status.st_size == 0 || status.st_size > kMaxSourceBytes) return {};
     std::string text = read_all(file).value_or("");
     std::ranges::replace(text, '\t', ' ');
     std::vector<std::string> lines;

@@ -21,6 +21,8 @@ class RecentProfiles {
     if (profiles_.size() > window_) profiles_.pop_front();
   }
 
+  void widen() { ++window_; }
+
   Profile sum() const {
     if (profiles_.empty()) return Profile({ValueType{"cpu", "samples"}});
     Merger merger(profiles_.front());
@@ -39,17 +41,17 @@ class RecentProfiles {
 
 }  // namespace
 
-Profile show_live(Session& session, const std::string& subject, BrowserSetup setup, size_t window,
+Profile show_live(Session& session, const std::string& subject, BrowserSetup setup, uint64_t window_ns,
                   const std::function<Report()>& make) {
   session.start(subject);
-  RecentProfiles recent(window);
+  const uint64_t interval_ns = session.options().interval_ns;
+  RecentProfiles recent((window_ns + interval_ns - 1) / interval_ns);
   Browser browser(std::move(setup), recent.sum());
   Screen screen;
   bool watching = true;
   const auto respond = [&] { watching = watching && browser.respond(screen); };
   session.trace().on_readable(screen.keyboard(), respond);
 
-  const uint64_t interval_ns = session.options().interval_ns;
   uint64_t due_ns = monotonic_ns() + interval_ns;
   for (respond(); watching && session.wait_until(std::min(due_ns, monotonic_ns() + kResizeCheckNs));
        respond()) {
@@ -59,6 +61,7 @@ Profile show_live(Session& session, const std::string& subject, BrowserSetup set
     due_ns = monotonic_ns() + interval_ns;
   }
   session.trace().stop_reading(screen.keyboard());
+  recent.widen();  // the last interval may be a moment long, and must not push a whole one out
   recent.add(session.close_interval(true, make));
   return recent.sum();
 }

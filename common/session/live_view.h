@@ -1,7 +1,7 @@
 // The interactive driver: feeds a trace's profiles to the terminal browser until the user quits.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <string>
 
@@ -10,9 +10,9 @@
 
 namespace tracelet {
 
-// In place of Session::report(). After each of the session's intervals it shows the sum of the last
-// `window` of them, and keeps no older one, so memory stays flat. Returns that sum as it ended.
-Profile show_live(Session& session, const std::string& subject, BrowserSetup setup, size_t window,
+// In place of Session::report(). After each of the session's intervals it shows the sum of those
+// within the window, and keeps no older one, so memory stays flat. Returns that sum as it ended.
+Profile show_live(Session& session, const std::string& subject, BrowserSetup setup, uint64_t window_ns,
                   const std::function<Report()>& make);
 
 }  // namespace tracelet

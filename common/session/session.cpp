@@ -16,7 +16,7 @@ namespace {
 std::unique_ptr<ChildProcess> hold_command(const SessionOptions& options) {
   check_target(options.target);
   if (options.target.command.empty()) return nullptr;
-  const ChildOptions child{.stdout_to_stderr = options.output.stdout_is_parsed()};
+  const ChildOptions child{.stdout_to_stderr = options.output.stdout_is_parsed(), .off_terminal = options.takes_terminal};
   return std::make_unique<ChildProcess>(options.target.command, child);
 }
 

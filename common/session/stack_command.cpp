@@ -46,7 +46,12 @@ void add_stack_options(TraceCommand& command, StackOptions& options) {
                "Keep samples apart in 100 ms slices, for .html and .pb.gz");
   add_name_options(command, options.names);
   command.group("Options");
-  command.after_parsing([&] { command.options.output.style.lines = options.names.lines; });
+  command.after_parsing([&] {
+    OutputOptions& output = command.options.output;
+    output.style.lines = options.names.lines;
+    // A recording is read where the binaries are not, so it takes its lines along.
+    for (const std::string& path : output.paths) options.names.lines |= path.ends_with(".pb.gz");
+  });
 }
 
 void add_sampling_options(TraceCommand& command, ProfileOptions& options) {

@@ -1,0 +1,65 @@
+// functop: which functions are hot right now.
+#include "base/units.h"
+#include "cli/browsing.h"
+#include "cli/views.h"
+#include "collect/profile_collector.h"
+#include "session/live_view.h"
+#include "session/stack_command.h"
+
+namespace tracelet {
+namespace {
+
+constexpr size_t kRowsOfAFrame = 20;
+
+// The flat report under a clock, with a blank line to part it from the next.
+Report plain_frame(Profile profile, ViewOptions view, const Outputs& outputs) {
+  Report report = stack_report(std::move(profile), "No samples: the target was not on a CPU.");
+  view.most_rows = view.most_rows.value_or(kRowsOfAFrame);
+  add_flat_view(report, view, outputs);
+  if (report.text) report.text = format_local_time("%T ", unix_time_ns()) + *report.text + "\n";
+  report.lists_stacks = false;
+  return report;
+}
+
+}  // namespace
+
+int functop_main(int argc, char** argv) {
+  TraceCommand command("functop", "Show the hottest functions, live.", ReportKind::stacks,
+                       {.tid = "-L", .interval = "-i"});
+  SessionOptions& session_options = command.options;
+  ProfileOptions options;
+  StackOptions stack_options;
+  ViewOptions view;
+  uint64_t window_ns = 5 * kSecondNs;
+  add_sampling_options(command, options);
+  add_flat_options(command, view);
+  command.duration("--window", window_ns, "How far back the view on a terminal looks (5s)");
+  add_stack_options(command, stack_options);
+  command.example("", "the whole system");
+  command.example("-p 181 -F 999", "one process, in finer detail");
+  command.example("-C 0-3 --duration 10 | tee top.txt", "plain frames of four CPUs");
+  command.after_parsing([&] {
+    // A file holds the whole trace, unless intervals were asked for.
+    if (session_options.interval_ns == 0 && session_options.output.paths.empty()) {
+      session_options.interval_ns = kSecondNs;
+    }
+    stack_options.names.lines |= view.grouping == FlatKey::line;
+    session_options.takes_terminal = should_browse(session_options.output, view);
+  });
+
+  return command.run(argc, argv, [&](Session& session) {
+    ProfileCollector samples(session.trace(), options, stack_options);
+    const std::string subject = "hot functions";
+    if (!session_options.takes_terminal) {
+      session.report(subject,
+                     [&] { return plain_frame(samples.snapshot(), view, session.outputs()); });
+      return;
+    }
+    Profile last =
+        show_live(session, subject, browser_setup(view, stack_options.names, Processes::running),
+                  window_ns, [&] { return Report{.profile = samples.snapshot()}; });
+    session.outputs().write(plain_frame(std::move(last), view, session.outputs()));
+  });
+}
+
+}  // namespace tracelet
