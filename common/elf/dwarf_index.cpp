@@ -57,6 +57,15 @@ std::string_view function_name(Dwarf_Die& die) {
   return text_attribute(die, DW_AT_name);
 }
 
+// GCC may split a function and inline the rest back, which DWARF shows as the function calling
+// itself from the line that declares it.
+bool is_rest_of(Dwarf_Die& inlined, Dwarf_Die& caller) {
+  int declared = 0;
+  return function_name(inlined) == function_name(caller) &&
+         dwarf_decl_line(&inlined, &declared) == 0 &&
+         number_attribute(inlined, DW_AT_call_line) == static_cast<Dwarf_Word>(declared);
+}
+
 SourcePlace place_in(Dwarf_Die& unit, const char* file, uint64_t line) {
   if (file == nullptr) return {};
   const std::string name(bounded(file));
@@ -149,7 +158,7 @@ std::vector<SourcePlace> DwarfIndex::places(ElfAddress address) {
   for (auto at = unit.ranges.owner_at(address); at; at = unit.scopes[*at].caller) {
     Scope& scope = unit.scopes[*at];
     places.back().function = function_name(scope.die);
-    if (scope.caller)
+    if (scope.caller && !is_rest_of(scope.die, unit.scopes[*scope.caller].die))
       places.push_back(with_lines_ ? call_place(unit.die, scope.die) : SourcePlace{});
   }
   std::ranges::reverse(places);

@@ -136,6 +136,9 @@ TEST(Symbolizer, NamesLibcAsAProgrammerWouldWithItsDebugPackage) {
     ASSERT_EQ(found.size(), 1) << name;
     EXPECT_EQ(libc.at(found[0].symbol.range.start).places[0].function, name);
   }
+  const FunctionRange split = libc.functions_named("read")[0].symbol.range;
+  for (ElfAddress at = split.start; at < split.end; at = at + 1)
+    EXPECT_NE(libc.at(at).places.back().function, "__libc_read");
   EXPECT_TRUE(libc.functions_named("strlen").at(0).symbol.is_resolver);
   const Section* plt = libc.file().section(".plt");
   std::vector<std::string> stubs;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <cinttypes>
+#include <ranges>
 
 #include "symbols/symbolizer.h"
 
@@ -19,10 +20,9 @@ int main(int argc, char** argv) {
     profile.intern_frame({FrameKind::native, module, file->offset_of(address).value().value});
   symbolizer.name_frames(profile);
   for (FrameId id = 0; id < profile.frame_count(); ++id) {
-    const std::span<const Location> places = profile.locations(id);
-    for (auto place = places.rbegin(); place != places.rend(); ++place) {
-      fmt::print("{}\n{}:{}\n", profile.string(place->function), profile.string(place->file),
-                 place->line);
+    for (const Location& place : std::views::reverse(profile.locations(id))) {
+      fmt::print("{}\n{}:{}\n", profile.string(place.function), profile.string(place.file),
+                 place.line);
     }
     fmt::print("\n");
   }

@@ -60,7 +60,8 @@ def naming(title: str, library: Path, nm_options: Sequence[str], settings: Setti
         TRACELET: ([BUILD / "naming/name_addresses", library, "--lines"],
                    addresses),
         LLVM: (["llvm-symbolizer-16", "--no-debuginfod", "--obj", library], addresses),
-        ELFUTILS: (["eu-addr2line", "-C", "-f", "-i", "-e", library], addresses[:ELFUTILS_ADDRESSES])}
+        ELFUTILS: (["eu-addr2line", "-C", "-f", "-i", "-e", library],
+                   addresses[:ELFUTILS_ADDRESSES])}
     elapsed_ms: Rounds = defaultdict(list)
     outputs = {}
     for _ in range(settings.rounds(5)):

@@ -1,6 +1,6 @@
 // Uses the CPU in hotFunction under outerFunction, speaking the protocol of workload.h.
-"use strict";
-const fs = require("fs");
+'use strict';
+const fs = require('fs');
 
 function hotFunction(seed) {
   for (let turn = 0; turn < 1000000; ++turn) seed = (seed * 31 + turn) | 0;
@@ -15,6 +15,6 @@ function outerFunction(cpuMs) {
 }
 
 outerFunction(50);
-fs.writeSync(1, "ready\n");
+fs.writeSync(1, 'ready\n');
 fs.readSync(0, Buffer.alloc(1));
 fs.writeSync(1, `truth {"seed": ${outerFunction(400)}}\n`);
