@@ -20,7 +20,7 @@ int profile_main(int argc, char** argv) {
 
   return command.run(argc, argv, [&](Session& session) {
     ProfileCollector samples(session.trace(), options, stack_options);
-    const bool uses_timer = options.event == ProfileEvent::cpu_clock;
+    const bool uses_timer = options.event.is_clock();
     const char* const if_empty =
         uses_timer ? "No samples: the target was not on a CPU when the timer fired. Trace for "
                      "longer, raise -F, or see where it waits with offcputime."

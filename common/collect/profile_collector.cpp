@@ -71,7 +71,7 @@ struct ProfileCollector::Parts {
 ProfileCollector::ProfileCollector(Trace& trace, const ProfileOptions& options,
                                    const StackOptions& stack_options)
     : options_(options) {
-  const bool uses_timer = options.event == ProfileEvent::cpu_clock;
+  const bool uses_timer = options.event.is_clock();
   options_.cpus = sampled_cpus(options);
   options_.period = uses_timer ? timer_period_ns(options) : 0;
   parts_ = std::make_unique<Parts>(trace, stack_options);
@@ -105,7 +105,7 @@ void ProfileCollector::start_timers() {
 }
 
 Profile ProfileCollector::snapshot() {
-  const bool uses_timer = options_.event == ProfileEvent::cpu_clock;
+  const bool uses_timer = options_.event.is_clock();
   Profile profile = parts_->stacks.snapshot(uses_timer ? timer_recipe() : switch_recipe());
   profile.info.period_ns = options_.period;
   return profile;

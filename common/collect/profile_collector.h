@@ -7,14 +7,13 @@
 
 #include "collect/stack_options.h"
 #include "collect/trace.h"
+#include "kernel/event.h"
 #include "model/profile.h"
 
 namespace tracelet {
 
-enum class ProfileEvent : uint8_t { cpu_clock, context_switches };
-
 struct ProfileOptions {
-  ProfileEvent event = ProfileEvent::cpu_clock;
+  Event event;  // the timer by default
   uint64_t frequency_hz = 99;
   uint64_t period = 0;         // in place of the frequency; the timer's is in nanoseconds
   std::vector<uint32_t> cpus;  // all if empty

@@ -18,9 +18,9 @@ UnwindMode parse_unwind_mode(const std::string& name) {
   throw usage_error("'" + name + "' is not a way to unwind", "Give --unwind auto, user or fp.");
 }
 
-ProfileEvent parse_profile_event(const std::string& name) {
-  if (name == "cpu-clock") return ProfileEvent::cpu_clock;
-  if (name == "context-switches" || name == "cs") return ProfileEvent::context_switches;
+Event parse_profile_event(const std::string& name) {
+  Event event = parse_event(name);
+  if (event.is_clock() || event.is_context_switch()) return event;
   throw usage_error("'" + name + "' is not an event that can be profiled",
                     "Give -e cpu-clock or context-switches.");
 }
