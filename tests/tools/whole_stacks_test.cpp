@@ -1,0 +1,129 @@
+// Stacks reach their root through code without frame pointers, by each way of unwinding.
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "base/files.h"
+#include "tests/support/guest.h"
+#include "tests/support/paths.h"
+#include "tests/support/stacks.h"
+#include "tests/support/tracing.h"
+
+namespace tracelet::test {
+namespace {
+
+class WholeStacks : public testing::TestWithParam<const char*> {
+ protected:
+  static Arguments options() {
+    return {"--unwind", GetParam(), "-F", in_guest() ? "199" : "1999", "--json"};
+  }
+
+  static Stacks stacks_of(const Arguments& command) {
+    return Stacks(trace_attached("profile", options(), command).report());
+  }
+
+  // The command must wait for the end of its stdin before it works.
+  static void expect_whole_started_and_attached(const Arguments& command) {
+    const Outcome started = run(tool("profile", options() + Arguments{"--"} + command));
+    ASSERT_EQ(started.status, 0) << started;
+    expect_whole(started);
+
+    Process target(command);
+    target.wait_for("it to block", [&] {
+      const std::string proc = "/proc/" + target.pid_text();
+      return read_file(proc + "/cmdline").value().starts_with(command[0]) &&
+             read_file(proc + "/stat").value().find(") S ") != std::string::npos;
+    });
+    Tracer tracer(tool("profile", options() + Arguments{"-p", target.pid_text()}));
+    ASSERT_EQ(target.finish().status, 0);
+    expect_whole(tracer.wait());
+  }
+
+  std::string file_of_numbers(long count) const {
+    std::mt19937 random(1);
+    std::string text;
+    for (long line = 0; line < count; ++line) text += std::to_string(random()) + '\n';
+    return folder_.write("numbers", text);
+  }
+
+ private:
+  static void expect_whole(const Outcome& outcome) {
+    const Json report = Json::parse(outcome.out);
+    const Stacks stacks(report);
+    ASSERT_GT(report["samples"].integer(), 100);
+    EXPECT_GE(report["complete"].number(), 0.99 * report["samples"].number())
+        << stacks.through({"[truncated]"});
+    EXPECT_NE(outcome.err.find("% reached the root"), std::string::npos);
+    // Not on the tool's word alone. The rest is in the dynamic loader and the kernel's exit path.
+    EXPECT_GE(stacks.share({"__libc_start_main*"}), 1 - tolerance(0.05)) << stacks;
+  }
+
+  ScratchFolder folder_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Unwind, WholeStacks, testing::Values("auto", "user"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(WholeStacks, InDebiansPythonOnEveryKernel) {
+  expect_whole_started_and_attached({"/usr/bin/python3",
+                                     source_path("tests/workloads/interpreter.py"),
+                                     in_guest() ? "1500" : "500"});
+}
+
+TEST_P(WholeStacks, InDebiansXz) {
+  expect_whole_started_and_attached({"/usr/bin/xz", "-c", "-", file_of_numbers(60'000)});
+}
+
+TEST_P(WholeStacks, InDebiansSort) {
+  expect_whole_started_and_attached(
+      {"/usr/bin/sort", "--parallel=1", "-g", "-o", "/dev/null", "-", file_of_numbers(100'000)});
+}
+
+TEST_P(WholeStacks, ThroughLibcIntoACallback) {
+  const Stacks stacks = stacks_of(workload("burn", {"qsort", "150"}));
+  EXPECT_GE(stacks.share({"_start", "main", "sort_numbers", "*", "compare_slowly"}), 0.9) << stacks;
+}
+
+TEST_P(WholeStacks, OutOfTheVdso) {
+  const Stacks stacks = stacks_of(workload("burn", {"vdso", "150"}));
+  EXPECT_GE(stacks.share({"main", "read_clock"}), 0.95) << stacks;
+  EXPECT_GE(stacks.share({"main", "read_clock", "clock_gettime", "__vdso_clock_gettime"}), 0.2)
+      << stacks;
+}
+
+TEST_P(WholeStacks, InEachOfManyShortLivedProcesses) {
+  const Arguments loop =
+      in_shell("for n in {1..50}; do \"$@\"; done", workload("burn", {"recursion", "50"}));
+  const Stacks stacks = Stacks(trace_started("profile", options(), loop).report()).of_comm("burn");
+  EXPECT_GE(stacks.share({"main", "heavy_part"}), 1 - tolerance(0.05)) << stacks;
+}
+
+TEST_P(WholeStacks, UnderDeepRecursion) {
+  const Stacks stacks = stacks_of(workload("burn", {"recursion", "150", "300"}));
+  EXPECT_GE(
+      stacks.share(FrameNames{"main"} + FrameNames(300, "descend") + FrameNames{"heavy_part"}),
+      0.95);
+  EXPECT_EQ(stacks.weight(FrameNames(301, "descend")), 0);
+}
+
+TEST_P(WholeStacks, OrMarkedAsTruncatedPastTheDepthLimit) {
+  const Json report =
+      trace_attached("profile", options(), workload("burn", {"recursion", "150", "5000"})).report();
+  const Stacks deep = Stacks(report).through({"heavy_part"});
+  EXPECT_EQ(deep.share({"[truncated]", "descend", "heavy_part"}), 1);
+  EXPECT_LE(report["complete"].integer(), report["samples"].integer() - deep.total());
+}
+
+TEST(HugeFrames, AreWholeInTheKernelsWalkAndMarkedPastTheCopy) {
+  const auto stacks_by = [](const char* unwinder) {
+    return Stacks(trace_attached("profile", {"--unwind", unwinder, "-F", "999", "--json"},
+                                 workload("burn", {"wide", "150", "20"}))
+                      .report())
+        .through({"heavy_part"});
+  };
+  EXPECT_EQ(stacks_by("auto").share(FrameNames{"main"} + FrameNames(20, "descend_widely")), 1);
+  EXPECT_EQ(stacks_by("user").share({"[truncated]"}), 1);
+}
+
+}  // namespace
+}  // namespace tracelet::test
