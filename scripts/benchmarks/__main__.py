@@ -5,6 +5,7 @@ import importlib
 import json
 import os
 import pkgutil
+import signal
 import sys
 from pathlib import Path
 
@@ -30,6 +31,8 @@ def parse_arguments(names: list[str]) -> argparse.Namespace:
 def main() -> int:
     names = [module.name for module in pkgutil.iter_modules(suites.__path__)]
     arguments = parse_arguments(names)
+    # Leave through the `with` blocks, so that no tracer stays attached.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     os.sched_setaffinity(0, {TRACER_CPU})
     print(report.machine(), file=sys.stderr if arguments.json else sys.stdout)
 

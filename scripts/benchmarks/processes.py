@@ -88,6 +88,12 @@ class Process:
 
     def interrupt(self) -> None:
         self._child.send_signal(signal.SIGINT)
+        # bpftrace misses a signal that comes while it is not in epoll_wait.
+        for _ in range(5 if self.words[0].endswith("/bpftrace") else 0):
+            try:
+                self._child.wait(timeout=3)
+            except subprocess.TimeoutExpired:
+                self._child.send_signal(signal.SIGINT)
         self.wait()
 
     def cpu_ns(self) -> int:

@@ -113,7 +113,14 @@ TEST_P(EachTool, NamesWhatItLacksToTrace) {
   EXPECT_TRUE(refused(run(without_btf), 1, "BTF", "CONFIG_DEBUG_INFO_BTF"));
 }
 
-TEST_P(EachTool, WorksWithOnlyTheBpfCapabilitiesOnEveryKernel) {
+TEST_P(EachTool, WorksWithOnlyTheBpfCapabilities) {
+  if (read_file("/proc/sys/kernel/perf_event_paranoid").value() == "3\n" &&
+      std::string_view(GetParam()) != "syscount") {
+    // At Debian's own level, CAP_PERFMON opens no perf event.
+    EXPECT_TRUE(refused(run(as_nobody(watching(), {"bpf", "perfmon"})), 1, "perf event",
+                        "perf_event_paranoid"));
+    return;
+  }
   Workload target(workload("switches", {"20000"}));
   Tracer tracer(
       as_nobody(tool(GetParam(), {"-p", target.pid_text(), "--json"}), {"bpf", "perfmon"}));

@@ -150,6 +150,18 @@ TEST(Syscount, TakesAParentsPid) {
   EXPECT_TRUE(rows.rows("pid", parent.pid_text()).empty()) << rows;
 }
 
+GUEST_TEST(Syscount, TakesACgroupsPath) {
+  const std::string cgroup = "/sys/fs/cgroup/syscount";
+  Workload inside(
+      in_shell("mkdir " + cgroup + " && echo $$ >" + cgroup + "/cgroup.procs && exec \"$@\"",
+               system_calls("getppid", 300)));
+  Workload outside(system_calls("getppid", 50));
+  Tracer tracer(tool("syscount", {"-c", cgroup, "--json"}));
+  inside.complete();
+  outside.complete();
+  EXPECT_EQ(calls_of(Json::parse(tracer.stop().out)["rows"], "getppid"), 300);
+}
+
 TEST(Syscount, ListsTheCallsThatItKnowsWithoutPrivilege) {
   const Outcome outcome = run(as_nobody(tool("syscount", {"-l"})));
   EXPECT_EQ(outcome.status, 0) << outcome;
