@@ -124,7 +124,8 @@ static __always_inline bool is_ticket(__u64 stack) {
   return (stack & (STACK_HASHED | STACK_TICKET)) == STACK_TICKET;
 }
 
-static __always_inline bool add_to_row(struct task_struct* task, const struct stack_event* event) {
+// Not inlined, so that its frame and the walk's do not add up against BPF's 512 bytes of stack.
+static __noinline bool add_to_row(struct task_struct* task, const struct stack_event* event) {
   const bool by_ring = is_ticket(event->stack) || is_ticket(event->waker.stack);
   if (!by_ring && !event->count && !event->keeps_stack) return true;
   const __u64 key = row_key(task, event);
@@ -143,9 +144,10 @@ static __always_inline bool add_to_row(struct task_struct* task, const struct st
   return bpf_map_update_elem(&stack_rows, &key, &record.row, BPF_NOEXIST) == 0;
 }
 
-// Adds the event to its stack's row in this thread, or else to the losses. Not inlined, so that its
-// frame and the walk's do not add up against BPF's 512 bytes of stack.
-static __noinline void count_stack(struct task_struct* task, const struct stack_event* event) {
+// Adds the event to its stack's row in this thread, or else to the losses. Inlined, because Linux
+// 6.1's verifier loses track of a constant that a callee reads from its caller's stack: having seen
+// STACK_LOST there once, it would remove the other branch as dead code.
+static __always_inline void count_stack(struct task_struct* task, const struct stack_event* event) {
   if (event->stack <= STACK_LOST || !add_to_row(task, event)) {
     count_loss(event->interval, event->tag, event->count, event->weight);
   }
