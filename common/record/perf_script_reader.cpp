@@ -17,6 +17,8 @@ namespace tracelet {
 namespace {
 
 constexpr uint64_t kPerfSliceNs = 100 * kMillisecondNs;
+// perf prints "(inlined)" in place of a module, before the frame that has it.
+constexpr ModuleId kModuleOfCaller = UINT32_MAX;
 
 // "cycles" also chooses "cycles:ppp".
 bool is_perf_event(std::string_view event, const std::string& wanted) {
@@ -61,7 +63,8 @@ class PerfScriptReader {
     const bool has_origin = header.tid != 0 || line.find(' ') == std::string_view::npos;
     if (!header.time_ns && (seen_time_ || !has_origin)) return false;
     finish_sample();
-    if (!header.rest.starts_with("PERF_RECORD_")) start_sample(header);
+    // Options such as --show-mmap-events print records that are not samples.
+    if (line.find(" PERF_RECORD_") == std::string_view::npos) start_sample(header);
     return true;
   }
 
@@ -118,8 +121,10 @@ class PerfScriptReader {
   }
 
   Frame frame_of(const PerfFrame& parsed) {
-    const bool has_module = parsed.module != "[unknown]" && parsed.module != "inlined";
-    const std::string_view module = has_module ? parsed.module : "";
+    if (parsed.module == "inlined") {
+      return {.module = kModuleOfCaller, .label = {.function = function_of(parsed.symbol, "")}};
+    }
+    const std::string_view module = parsed.module == "[unknown]" ? "" : parsed.module;
     return {.kind = guess_frame_kind(module, parsed.address),
             .module = profile_->intern_module(module, ""),
             .label = {.function = function_of(parsed.symbol, module)}};
@@ -143,7 +148,13 @@ class PerfScriptReader {
   void finish_sample() {
     if (std::exchange(state_, State::between_samples) != State::in_sample) return;
     if (frames_.empty()) read_frame_in_header();
-    for (const Frame& frame : frames_ | std::views::reverse) {
+    Frame caller;
+    for (Frame& frame : frames_ | std::views::reverse) {
+      if (frame.module == kModuleOfCaller) {
+        frame.kind = caller.kind;
+        frame.module = caller.module;
+      }
+      caller = frame;
       key_.stack = profile_->push(key_.stack, profile_->intern_frame(frame));
     }
     frames_.clear();

@@ -39,8 +39,23 @@ bool parse_perf_task(std::string_view word, PerfHeader& header) {
   return true;
 }
 
+// Whether the last word comes after a comm and then a task or a CPU.
+bool follows_perf_task(Words words) {
+  if (words.size() < 3) return false;
+  PerfHeader unused;
+  const std::string_view before = words[words.size() - 2];
+  return is_perf_cpu(before) || parse_perf_task(before, unused);
+}
+
+// `-F +misc` adds letters such as K for kernel mode and U for user mode.
+bool ends_with_perf_mode(Words words) {
+  return follows_perf_task(words) &&
+         words.back().find_first_not_of("KUHGgMESp") == std::string_view::npos;
+}
+
 // A comm may hold spaces and numbers, so the fields before the time are taken from the right.
 void parse_perf_origin(Words words, PerfHeader& header) {
+  if (ends_with_perf_mode(words)) words = words.first(words.size() - 1);
   if (!words.empty() && is_perf_cpu(words.back())) words = words.first(words.size() - 1);
   if (!words.empty() && parse_perf_task(words.back(), header)) {
     words = words.first(words.size() - 1);
@@ -50,10 +65,7 @@ void parse_perf_origin(Words words, PerfHeader& header) {
 
 // Without a time between them, a number is a period only if a task or a CPU comes before it.
 bool ends_with_perf_period(Words words) {
-  PerfHeader unused;
-  if (words.size() < 3 || !parse_integer<uint64_t>(words.back())) return false;
-  const std::string_view before = words[words.size() - 2];
-  return is_perf_cpu(before) || parse_perf_task(before, unused);
+  return follows_perf_task(words) && parse_integer<uint64_t>(words.back());
 }
 
 // The '(' that opens the module. A symbol has brackets of its own, and so has "(deleted)".

@@ -28,7 +28,9 @@ std::string piped_through(const std::string& command, std::string_view bytes) {
 
 TEST(FoldedReader, ReadsFilesAsPeopleSaveThem) {
   const std::string clean = "a;b 5\na;é;c 7\n";
-  for (const char* saved : {"a;b 5\r\na;é;c 7\r\n", "a;b 5\ra;é;c 7\r", "\xef\xbb\xbf" "a;b 5\na;é;c 7",
+  for (const char* saved : {"a;b 5\r\na;é;c 7\r\n", "a;b 5\ra;é;c 7\r",
+                            "\xef\xbb\xbf"
+                            "a;b 5\na;é;c 7",
                             "\n\na;b\t5  \n\n  a;é;c   7\n\n", "a;é;c 3\na;b 5.0\na;é;c 4e0\n"}) {
     EXPECT_EQ(as_folded(saved), clean) << saved;
     EXPECT_THAT(read_bytes(saved).info.notes, ElementsAre()) << saved;
@@ -36,7 +38,8 @@ TEST(FoldedReader, ReadsFilesAsPeopleSaveThem) {
   EXPECT_EQ(as_folded(piped_through("gzip", clean)), clean);
   EXPECT_EQ(as_folded("\xfe\xff" + piped_through("iconv -f UTF-8 -t UTF-16BE", clean)), clean);
   // Long enough for characters and lines to lie across the ends of blocks.
-  const std::string wide = piped_through("iconv -f UTF-8 -t UTF-16", repeated("😀😀;x 1\n", 100'000));
+  const std::string wide =
+      piped_through("iconv -f UTF-8 -t UTF-16", repeated("😀😀;x 1\n", 100'000));
   EXPECT_EQ(as_folded(wide), "😀😀;x 100000\n");
   EXPECT_THAT(refusal_of(wide.substr(0, 101)), HasSubstr("truncated"));
 }
@@ -62,7 +65,8 @@ TEST(FoldedReader, ReportsMalformedLinesByNumber) {
 
 TEST(FoldedReader, RefusesWhatIsPastALimitOrCutShort) {
   EXPECT_EQ(refusal_of(repeated("f;", kMaxStackDepth) + " 1\n"), "");
-  EXPECT_THAT(refusal_of("a 1\n" + repeated("f;", kMaxStackDepth) + "g 1\n"), HasSubstr("line 2: a stack is deeper"));
+  EXPECT_THAT(refusal_of("a 1\n" + repeated("f;", kMaxStackDepth) + "g 1\n"),
+              HasSubstr("line 2: a stack is deeper"));
   EXPECT_THAT(refusal_of(std::string(2 * kMaxLineBytes, 'x')), HasSubstr("line 1: longer"));
   EXPECT_THAT(refusal_of("a 9223372036854775807\nb 1\n"), HasSubstr("line 2: the values add up"));
   EXPECT_THAT(refusal_of("a 99999999999999999999999\n"), HasSubstr("add up"));
@@ -131,14 +135,22 @@ TEST(PerfScriptReader, ReadsEachChoiceOfFields) {
   EXPECT_EQ(as_folded("app 5 1.000000: cpu-clock:" + frames), "app;main;f 1\n");
   EXPECT_EQ(as_folded("app 5 [003] 1.000000001: 9 cpu-clock:" + frames), "app;main;f 9\n");
   EXPECT_EQ(as_folded("app 5 9 cpu-clock:" + frames), "app;main;f 9\n");
+  EXPECT_EQ(
+      as_folded("app 5 0.000000: PERF_RECORD_COMM: app:5/5\napp 5 U 1.000000: 9 cs:" + frames),
+      "app;main;f 9\n");
+  const Profile inlined =
+      read_bytes("app 5 1.000000: cs:\n\t 11 g (inlined)\n\t 11 f (/bin/app)\n");
+  EXPECT_EQ(inlined.string(inlined.module(inlined.frame(1).module).path), "/bin/app");
   EXPECT_EQ(as_folded("app 5/6" + frames), "app;main;f 1\n");
   EXPECT_EQ(as_folded(frames + frames), "main;f 2\n");
-  EXPECT_EQ(as_folded(":-1 -1 [000] 1.000000: sched:sched_switch: prev_prio=120 ==> next_prio 5" + frames),
+  EXPECT_EQ(as_folded(":-1 -1 [000] 1.000000: sched:sched_switch: prev_prio=120 ==> next_prio 5" +
+                      frames),
             ":-1;main;f 1\n");
   EXPECT_EQ(as_folded("   app 5 1.000000: 9 cpu-clock:  1139 f+0x9 (/bin/app)\n"
                       "   cc1 6 1.100000: 9 cpu-clock:  1139 g+0x9 (/bin/cc1)\n"),
             "app;f 9\ncc1;g 9\n");
-  EXPECT_EQ(as_folded("app 5 1.000000: cpu-clock:\r\n        1139 f (/bin/app)\r\n\r\n"), "app;f 1\n");
+  EXPECT_EQ(as_folded("app 5 1.000000: cpu-clock:\r\n        1139 f (/bin/app)\r\n\r\n"),
+            "app;f 1\n");
   const Profile with_lines = read_bytes(
       "app 5 1.000000: cpu-clock:\n\t 1139 g+0x9\n  a.h:3 (inlined)\n\t 1139 f+0x9 (/bin/app)\n"
       "  a.c:12\n\t 1200 main (/bin/app)\n  app[1200]\n");
@@ -147,7 +159,8 @@ TEST(PerfScriptReader, ReadsEachChoiceOfFields) {
 
 TEST(PerfScriptReader, ReportsMalformedLinesByNumber) {
   const Profile profile = read_bytes(
-      "Warning: something\napp 5 1.000000: cpu-clock:\n\t  1139 f (/bin/app)\n\tnonsense\n\nProcessed 9 events\n");
+      "Warning: something\napp 5 1.000000: cpu-clock:\n\t  1139 f "
+      "(/bin/app)\n\tnonsense\n\nProcessed 9 events\n");
   EXPECT_EQ(folded_text(profile, {}), "app;f 1\n");
   EXPECT_THAT(profile.info.notes, ElementsAre(HasSubstr("lines 1, 4, 6.")));
   EXPECT_THAT(refusal_of("app 5 1.000000: cpu-clock:\n\t  1139 f (/bin/app)\n\t  1200 ma"),
