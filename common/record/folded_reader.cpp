@@ -51,8 +51,9 @@ class FoldedReader {
  private:
   // A frame of the previous line: where its text ends, and the stack up to it.
   struct Prefix {
-    size_t end;
-    StackId stack;
+    size_t end = 0;
+    FrameId frame = 0;
+    StackId stack = 0;
   };
 
   bool read_line(std::string_view line) {
@@ -85,17 +86,25 @@ class FoldedReader {
         static_cast<size_t>(std::ranges::mismatch(frames, previous_).in1 - frames.begin());
     while (!prefixes_.empty() && prefixes_.back().end >= shared) prefixes_.pop_back();
     previous_ = frames;
-    StackId stack = prefixes_.empty() ? 0 : prefixes_.back().stack;
+    const size_t reused = prefixes_.size();
+    name_frames(frames);
+    StackId stack = reused == 0 ? 0 : prefixes_[reused - 1].stack;
+    for (Prefix& prefix : std::span(prefixes_).subspan(reused)) {
+      prefix.stack = stack = profile_.push(stack, prefix.frame);
+    }
+    return stack;
+  }
+
+  // In a pass of its own, because no look-up here waits for another, so their cache misses overlap.
+  void name_frames(std::string_view frames) {
     for (size_t start = prefixes_.empty() ? 0 : prefixes_.back().end + 1; start < frames.size();) {
       const size_t end = std::min(frames.find(';', start), frames.size());
       if (end > start) {
         if (prefixes_.size() == kMaxStackDepth) throw too_deep_error(lines_.place());
-        stack = profile_.push(stack, frame_named(frames.substr(start, end - start)));
-        prefixes_.push_back({end, stack});
+        prefixes_.push_back({.end = end, .frame = frame_named(frames.substr(start, end - start))});
       }
       start = end + 1;
     }
-    return stack;
   }
 
   // Every string but the empty one is a frame's name, so the two are numbered in step.

@@ -12,51 +12,63 @@
 namespace tracelet {
 namespace {
 
-// Calls visit(frames, weight) for each stack, in the order of their names.
-template <typename Visit>
-void for_each_folded(const Profile& profile, const PathStyle& style, Visit visit) {
-  CallPaths paths(profile, style);
-  std::string frames;
-  for (const NamedStack& stack : named_stacks(profile, paths, KeepApart::names)) {
-    // A sample with neither a thread's name nor a stack still counts towards the total.
-    frames = stack.path.empty() ? "[unknown];" : "";
-    for (const Step step : stack.path) {
-      const auto start = std::ssize(frames);
-      frames += paths.name(step.name);
-      std::replace(frames.begin() + start, frames.end(), ';', ':');
-      frames += ';';
-    }
-    frames.pop_back();
-    visit(frames, stack.values.front());
+void append_frames(std::string& text, const CallPaths& paths, const NamedStack& stack) {
+  // A sample with neither a thread's name nor a stack still counts towards the total.
+  if (stack.path.empty()) text += "[unknown];";
+  for (const Step step : stack.path) {
+    const size_t start = text.size();
+    text += paths.name(step.name);
+    for (size_t at = start; (at = text.find(';', at)) != std::string::npos;) text[at] = ':';
+    text += ';';
   }
+  text.pop_back();
+}
+
+std::map<std::string, uint64_t> weights_by_frames(const Profile& profile, const PathStyle& style) {
+  CallPaths paths(profile, style);
+  std::map<std::string, uint64_t> weights;
+  for (const NamedStack& stack : named_stacks(profile, paths, KeepApart::names)) {
+    std::string frames;
+    append_frames(frames, paths, stack);
+    weights[frames] += stack.values.front();
+  }
+  return weights;
 }
 
 }  // namespace
 
 std::string folded_text(const Profile& profile, const PathStyle& style) {
+  CallPaths paths(profile, style);
+  const std::vector<NamedStack> stacks = named_stacks(profile, paths, KeepApart::names);
+  // A string that grows is in memory twice for a moment, and this one can be most of the memory.
+  constexpr size_t kRoomForAValue = 32;
+  size_t size = kRoomForAValue * stacks.size();
+  for (const NamedStack& stack : stacks) {
+    for (const Step step : stack.path) size += paths.name(step.name).size() + 1;
+  }
   std::string text;
-  for_each_folded(profile, style, [&](const std::string& frames, uint64_t weight) {
-    text.append(frames).append(" ").append(printed_weight(profile, weight)).append("\n");
-  });
+  text.reserve(size);
+  for (const NamedStack& stack : stacks) {
+    append_frames(text, paths, stack);
+    text += ' ' + printed_weight(profile, stack.values.front()) + '\n';
+  }
   return text;
 }
 
 std::string folded_difference(const Profile& before, const Profile& after, double before_scale,
                               const PathStyle& style) {
-  std::map<std::string, std::pair<uint64_t, uint64_t>> weights;
-  for_each_folded(before, style, [&](const std::string& frames, uint64_t weight) {
-    // Never rounded to nothing: a stack that has vanished must not look as if it never was.
-    const auto scaled =
-        static_cast<uint64_t>(std::round(before_scale * static_cast<long double>(weight)));
-    weights[frames].first += std::max<uint64_t>(scaled, weight > 0 ? 1 : 0);
-  });
-  for_each_folded(after, style, [&](const std::string& frames, uint64_t weight) {
-    weights[frames].second += weight;
-  });
+  std::map<std::string, uint64_t> earlier = weights_by_frames(before, style);
+  std::map<std::string, uint64_t> later = weights_by_frames(after, style);
+  for (const auto& [frames, weight] : earlier) later.try_emplace(frames);
   std::string text;
-  for (const auto& [frames, pair] : weights) {
-    text += fmt::format("{} {} {}\n", frames, printed_weight(after, pair.first),
-                        printed_weight(after, pair.second));
+  for (const auto& [frames, weight] : later) {
+    const uint64_t unscaled = earlier[frames];
+    const auto scaled =
+        static_cast<uint64_t>(std::round(before_scale * static_cast<long double>(unscaled)));
+    // Never rounded to nothing: a stack that has vanished must not look as if it never was.
+    const uint64_t shown = std::max<uint64_t>(scaled, unscaled > 0 ? 1 : 0);
+    text += fmt::format("{} {} {}\n", frames, printed_weight(after, shown),
+                        printed_weight(after, weight));
   }
   return text;
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/interner.h"
+#include "base/sequence_ranks.h"
 #include "base/text.h"
 
 namespace tracelet {
@@ -69,7 +70,6 @@ std::vector<uint32_t> sort_distinct(std::vector<Item>& items, Less less) {
   std::vector<Numbered> sorted;
   sorted.reserve(items.size());
   for (Item& item : items) sorted.emplace_back(std::move(item), sorted.size());
-  // A merge sort: it compares less, and comparing two stacks means two cache misses.
   std::ranges::stable_sort(sorted, less, &Numbered::first);
   items.clear();
   std::vector<uint32_t> new_index(sorted.size());
@@ -128,9 +128,13 @@ void StackList::sort_labels() {
 }
 
 void StackList::sort_stacks() {
-  const std::vector<uint32_t> new_index = sort_distinct(stacks_, [&](Extent left, Extent right) {
-    return std::ranges::lexicographical_compare(steps_of(left), steps_of(right));
-  });
+  std::vector<std::span<const uint32_t>> sequences;
+  sequences.reserve(size());
+  for (const Extent extent : stacks_) sequences.push_back(steps_of(extent));
+  const std::vector<uint32_t> new_index = sequence_ranks(sequences, labels_.size());
+  std::vector<Extent> sorted(new_index.empty() ? 0 : std::ranges::max(new_index) + 1);
+  for (uint32_t index = 0; index < size(); ++index) sorted[new_index[index]] = stacks_[index];
+  stacks_ = std::move(sorted);
   for (Sample& sample : samples_) sample.stack = new_index[sample.stack];
   std::ranges::stable_sort(samples_, {}, &Sample::stack);
   first_sample_.assign(size() + 1, 0);
