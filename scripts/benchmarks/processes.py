@@ -97,8 +97,8 @@ class Process:
         self.wait()
 
     def cpu_ns(self) -> int:
-        threads = Path(f"/proc/{self.pid}/task").iterdir()
-        return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
+        """Of all threads, ended ones too. The clock is the one clock_getcpuclockid(3) gives."""
+        return time.clock_gettime_ns(~self.pid << 3 | 2)
 
     def memory_bytes(self) -> int:
         """Resident memory plus BPF maps. The pages of a mapped map count in both."""

@@ -51,6 +51,7 @@ def overhead(settings: Settings, folder: Path, per_sample: Comparison) -> Compar
     percent: Rounds = defaultdict(list)
     for tracer in turns(samplers(DEFAULT_HZ, folder, "Py_BytesMain")[:2], settings.rounds(3)):
         with Workload(command) as target, tracer.attached(target.pid) as process:
+            time.sleep(0.5)  # Start-up work may go on after the tracer has attached.
             before_ns = process.cpu_ns()
             truth = target.complete()
             own_share = (process.cpu_ns() - before_ns) / truth["cpu_ns"]
