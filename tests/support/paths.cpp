@@ -27,7 +27,9 @@ std::string source_path(std::string_view relative) {
   return std::filesystem::path(TRACELET_SOURCE_DIR) / relative;
 }
 
-ScratchFolder::ScratchFolder() : path_(std::filesystem::temp_directory_path() / "tracelet-XXXXXX") {
+ScratchFolder::ScratchFolder(const std::string& parent)
+    : path_((parent.empty() ? std::filesystem::temp_directory_path().string() : parent) +
+            "/tracelet-XXXXXX") {
   if (mkdtemp(path_.data()) == nullptr) throw errno_error("cannot make " + path_, "Check TMPDIR.");
   chmod(path_.c_str(), 0755);
 }

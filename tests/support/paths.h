@@ -14,7 +14,8 @@ std::string source_path(std::string_view relative);
 // A new folder that any user may enter, removed with its contents.
 class ScratchFolder {
  public:
-  ScratchFolder();
+  // In TMPDIR unless another parent is given.
+  explicit ScratchFolder(const std::string& parent = "");
   ~ScratchFolder();
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;

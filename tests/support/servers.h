@@ -1,0 +1,51 @@
+// Debian's nginx, PHP-FPM and MariaDB on loopback, each in a scratch folder, and load for them.
+#pragma once
+
+#include <string>
+
+#include "tests/support/paths.h"
+#include "tests/support/process.h"
+
+namespace tracelet::test {
+
+// A master and two workers each. nginx serves /static.txt itself and passes /index.php to PHP-FPM.
+class WebStack {
+ public:
+  explicit WebStack(const std::string& php_source);
+
+  const Process& nginx() const { return nginx_; }
+  const Process& php() const { return php_; }
+
+  // A command line that requests this path in a loop, for 30 s at most.
+  Arguments load(const std::string& path, int connections) const;
+
+ private:
+  ScratchFolder folder_;
+  int php_port_;
+  Process php_;
+  int http_port_;
+  Process nginx_;
+};
+
+// With an empty database, "test", whose InnoDB files are on disk in /var/tmp.
+class MariaDb {
+ public:
+  explicit MariaDb(const Arguments& server_options = {});
+
+  const Process& server() const { return server_; }
+
+  // Runs statements and returns their output; throws if one fails.
+  std::string query(const std::string& sql) const;
+  // A command line that has each client repeat these statements, separated by ';', until killed or
+  // a million have run.
+  Arguments load(const std::string& sql, int clients) const;
+
+ private:
+  Arguments client(const std::string& program) const;
+
+  ScratchFolder folder_{"/var/tmp"};
+  int port_;
+  Process server_;
+};
+
+}  // namespace tracelet::test
