@@ -53,6 +53,8 @@ uint64_t monotonic_ns() { return read_clock_ns(CLOCK_MONOTONIC); }
 
 uint64_t unix_time_ns() { return read_clock_ns(CLOCK_REALTIME); }
 
+uint64_t thread_cpu_ns() { return read_clock_ns(CLOCK_THREAD_CPUTIME_ID); }
+
 std::optional<uint64_t> parse_duration_ns(std::string_view text) {
   constexpr double kLongestNs = 100 * 365.25 * 24 * 3600 * 1e9;
   double amount = 0;

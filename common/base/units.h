@@ -15,6 +15,7 @@ inline constexpr uint64_t kSecondNs = 1'000'000'000;
 // The clock of bpf_ktime_get_ns().
 uint64_t monotonic_ns();
 uint64_t unix_time_ns();
+uint64_t thread_cpu_ns();
 
 // "5", "0.5", "500ms", "2m": seconds unless ns, us, ms, s, m or h follows. At most 100 years.
 std::optional<uint64_t> parse_duration_ns(std::string_view text);

@@ -19,7 +19,7 @@ namespace {
 
 // Room for a burst of full copies from every CPU.
 uint32_t stack_ring_bytes(const StackOptions& options) {
-  const uint64_t wanted = uint64_t{options.copy_bytes} * 16 * online_cpus().size();
+  const uint64_t wanted = uint64_t{options.copy_size_bytes()} * 4 * online_cpus().size();
   return std::bit_ceil(std::clamp<uint64_t>(wanted, 4 << 20, 64 << 20));
 }
 
@@ -41,7 +41,7 @@ StackCollector::StackCollector(FilteredObject& object, stack_config& config,
       records_(store_,
                [this](const auto& start, auto& memory) { return walk_copy(start, memory); }) {
   config = {.slice_ns = options.slice_ns(),
-            .copy_bytes = options.copy_bytes,
+            .copy_bytes = options.copy_size_bytes(),
             .kernel_frames = !options.only_user_frames,
             .user_frames = !options.only_kernel_frames,
             .walks_in_kernel = TRACELET_KERNEL_WALK && options.unwind != UnwindMode::user_space};
@@ -73,7 +73,7 @@ void StackCollector::attach() {
   if (!tables_) return;
   prepare_c_library();
   prepare(object_.first_targets());
-  tables_->build(monotonic_ns() + kSecondNs / 4);
+  tables_->build_ahead(250 * kMillisecondNs);
 }
 
 // Nearly every stack passes through it, and it is most likely the one that we use.

@@ -15,9 +15,14 @@ struct StackOptions {
   bool timeline = false;
   UnwindMode unwind = UnwindMode::automatic;
   uint32_t storage_size = 65536;  // distinct stacks in one interval, counted for each thread
-  uint32_t copy_bytes = 32768;
+  uint32_t copy_bytes = 0;        // 0 for the default
   NameOptions names;
 
+  // Beside the kernel walk copies are rare, and can afford to hold a frame as large as PHP-FPM's.
+  uint32_t copy_size_bytes() const {
+    if (copy_bytes != 0) return copy_bytes;
+    return unwind == UnwindMode::user_space ? 32 << 10 : 128 << 10;
+  }
   uint64_t slice_ns() const { return timeline ? 100'000'000 : 0; }
 };
 

@@ -25,13 +25,17 @@ bool put_patiently(const bpf_map* map, const Key& key, const Value& value) {
   return false;
 }
 
+// True of programs and of the C library.
+bool has_interpreter(const ElfFile& file) {
+  return std::ranges::count(file.segments(), PT_INTERP, &Segment::type) > 0;
+}
+
 // The start of the build ID, or else the offset of the section headers, which follows the file's
-// size. Programs and the C library, which have an interpreter, are never unloaded.
+// size. A file with an interpreter is never unloaded.
 code_check check_for(const PlacedCode& code) {
   const ElfFile* const file = code.module->file.get();
-  if (file == nullptr || !file->descriptor()) return {};
+  if (file == nullptr || !file->descriptor() || has_interpreter(*file)) return {};
   const std::vector<Segment>& segments = file->segments();
-  if (std::ranges::count(segments, PT_INTERP, &Segment::type) > 0) return {};
   const Section* const note = file->section(".note.gnu.build-id");
   const FileOffset offset = note != nullptr ? note->offset + sizeof(Elf64_Nhdr) + sizeof "GNU"
                                             : FileOffset{offsetof(Elf64_Ehdr, e_shoff)};
@@ -113,6 +117,15 @@ void WalkTables::refresh() {
 void WalkTables::want(const CodeModule& module) {
   if (unwinder_.has_rules(module) && wanted_.insert(module.number).second)
     queue_.push_back({&module});
+}
+
+void WalkTables::build_ahead(uint64_t cpu_ns) {
+  std::ranges::stable_partition(
+      queue_, [](const Table& table) { return has_interpreter(*table.module->file); });
+  const uint64_t end_ns = thread_cpu_ns() + cpu_ns;
+  while (build(monotonic_ns() + kMillisecondNs) && thread_cpu_ns() < end_ns) continue;
+  for (const Table& table : queue_) wanted_.erase(table.module->number);
+  queue_.clear();
 }
 
 uint16_t WalkTables::rule_number(const unwind_rule& rule) {

@@ -27,6 +27,9 @@ class WalkTables {
 
   // Queues the module's rules for build(), unless that has been done.
   void want(const CodeModule& module);
+  // Builds queued tables for this much CPU time, those of programs and the C library first, and
+  // empties the queue: a table that is left is built only if a stack turns out to need it.
+  void build_ahead(uint64_t cpu_ns);
   // Works on the queue until this time at most, since a large file takes a second and the ring
   // buffer cannot wait that long. True if there is more to do.
   bool build(uint64_t until_ns);

@@ -41,7 +41,7 @@ void add_stack_options(TraceCommand& command, StackOptions& options) {
   command.number<uint32_t>("--stack-storage-size", "N", options.storage_size, {1, 1U << 24},
                            "Room for this many distinct stacks (65536)");
   command.number<uint32_t>("--stack-copy-size", "BYTES", options.copy_bytes, {512, 1U << 23},
-                           "How much stack the user-space walk is given (32768)");
+                           "Stack for the user-space walk (131072; --unwind user: 32768)");
   command.flag("--timeline", options.timeline,
                "Keep samples apart in 100 ms slices, for .html and .pb.gz");
   add_name_options(command, options.names);

@@ -18,7 +18,7 @@ echo json_encode($rows);
 void expect_whole_server_stacks(const Process& server, const FrameNames& working) {
   for (const Arguments& command : {tool("profile", {"-F", "4999"}), tool("offcputime")}) {
     const Outcome outcome = run(
-        command + Arguments{"--json", "--children", "-p", server.pid_text(), "--duration", "1"});
+        command + Arguments{"--json", "--children", "-p", server.pid_text(), "--duration", "0.7"});
     ASSERT_EQ(outcome.status, 0) << outcome;
     const Json report = Json::parse(outcome.out);
     const Stacks stacks(report);
