@@ -11,7 +11,9 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/sudo_user.h"
 #include "base/text.h"
+#include "base/trusted_path.h"
 
 namespace tracelet {
 namespace {
@@ -29,27 +31,32 @@ Error write_error(const std::string& path, int code = errno) {
 class Draft {
  public:
   explicit Draft(const std::string& path)
-      : path_(fmt::format("{}.tracelet-{:08x}",
-                          path.substr(0, path.size() - base_name(path).size()),
-                          std::random_device()())),
-        file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666)) {
+      : name_(fmt::format(".tracelet-{:08x}", std::random_device()())),
+        folder_(open_folder_of(path)) {
+    if (!folder_) throw write_error(path);
+    file_ = Fd(openat(folder_.get(), name_.c_str(),
+                      O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
     if (!file_) throw write_error(path);
+    // Some file systems have no owners, and the report is worth having there too.
+    if (const auto user = sudo_user()) std::ignore = fchown(file_.get(), user->uid, user->gid);
   }
   ~Draft() {
-    if (file_) unlink(path_.c_str());
+    if (file_) unlinkat(folder_.get(), name_.c_str(), 0);
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
 
   Fd publish(const std::string& path, std::string_view contents) {
-    if (!write_all(file_.get(), contents) || rename(path_.c_str(), path.c_str()) != 0) {
+    const std::string name(base_name(path));
+ if (!write_all(file_.get(), contents) || renameat(folder_.get(), name_.c_str(), folder_.get(), name.c_str()) != 0) {
       throw write_error(path);
     }
     return std::move(file_);
   }
 
  private:
-  std::string path_;
+  std::string name_;
+  Fd folder_;
   Fd file_;
 };
 

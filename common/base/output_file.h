@@ -12,7 +12,7 @@ namespace tracelet {
 void check_writable(const std::string& path);
 
 // Writes beside the path and renames, so a symbolic link there is replaced, never followed.
-// Returns the file, for append_whole().
+// Under sudo the file belongs to the calling user. Returns the file, for append_whole().
 Fd replace_file(const std::string& path, std::string_view contents);
 
 // Takes back a partial write before it throws. `path` is for the message.

@@ -29,7 +29,7 @@ Error exec_error(const std::string& name, int code) {
     return {"command not found: " + name, "Check its spelling and PATH, or give its full path.",
             kExitNotFound};
   }
-  return {"cannot run " + name + ": " + std::strerror(code), "Check that it is an executable file.",
+  return {"cannot run " + name + ": " + std::strerror(code), "Check that it is an executable file, and that its user may run it (under sudo, see --as-root).",
           kExitNotRunnable};
 }
 
@@ -68,7 +68,7 @@ std::string find_program(const std::string& name) {
   }
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(channel.get(), &go, 1)) == 1) {
-    execvp(program.c_str(), arguments);
+    if (!options.account || options.account->enter()) execvp(program.c_str(), arguments);
     const int code = errno;
     send(channel.get(), &code, sizeof code, MSG_NOSIGNAL);
   }

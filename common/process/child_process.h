@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "base/handles.h"
+#include "process/account.h"
 
 namespace tracelet {
 
 struct ChildOptions {
   bool stdout_to_stderr = false;
   bool off_terminal = false;  // /dev/null takes the terminal's place in its standard streams
+  std::optional<Account> account;  // in place of the tool's own
 };
 
 class ChildProcess {

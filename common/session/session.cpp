@@ -13,10 +13,16 @@
 namespace tracelet {
 namespace {
 
+std::optional<Account> command_account(const SessionOptions& options) {
+  const std::optional<SudoUser> user = sudo_user();
+  if (!user || options.as_root || options.target.command.empty()) return std::nullopt;
+  return Account(*user);
+}
+
 std::unique_ptr<ChildProcess> hold_command(const SessionOptions& options) {
   check_target(options.target);
   if (options.target.command.empty()) return nullptr;
-  const ChildOptions child{.stdout_to_stderr = options.output.stdout_is_parsed(), .off_terminal = options.takes_terminal};
+  const ChildOptions child{.stdout_to_stderr = options.output.stdout_is_parsed(), .off_terminal = options.takes_terminal, .account = command_account(options)};
   return std::make_unique<ChildProcess>(options.target.command, child);
 }
 
@@ -45,6 +51,10 @@ void Session::start(const std::string& subject) {
     tell(
         "Note: this traces 'sleep' itself. To trace the whole system for N seconds, use --duration "
         "N.");
+  }
+  if (const std::optional<Account> account = command_account(options_)) {
+    tell(fmt::format("Note: '{}' runs as {}, who ran sudo. To run it as root, add --as-root.",
+                     target.command.front(), account->name));
   }
   if (!target.comm.empty() && !trace_.has_live_target()) {
     tell("Note: no process named '" + target.comm + "' is running yet.");

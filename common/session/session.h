@@ -23,6 +23,7 @@ struct SessionOptions {
   uint64_t most_reports = 0;  // 0 for no limit
   OutputOptions output;
   bool verbose = false;
+  bool as_root = false;  // under sudo, the command too
   bool takes_terminal = false;  // to draw on it and read keys
 };
 

@@ -63,6 +63,7 @@ void TraceCommand::add_target_options(const BccSpelling& spelling) {
   option("--unit", "NAME", std::bind_front(&Target::select_unit, &target), "This systemd unit");
   option("--container", "ID|NAME|pid:N", std::bind_front(&Target::select_container, &target),
          "The container with this ID prefix or name, or that holds this process");
+  flag("--as-root", options.as_root, "Under sudo, run COMMAND as root and not as the calling user");
   trailing_command(target.command);
 }
 

@@ -43,6 +43,8 @@ std::string captured(const Fd& file) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // A test run from a background job or under nohup inherits some of these as ignored.
   for (const int number : {SIGINT, SIGQUIT, SIGHUP, SIGPIPE}) std::signal(number, SIG_DFL);
+  // Tests that were started through sudo still mean their workloads to run as root.
+  unsetenv("SUDO_UID");
   dup2(input.get(), STDIN_FILENO);
   dup2(out.get(), STDOUT_FILENO);
   dup2(err.get(), STDERR_FILENO);
