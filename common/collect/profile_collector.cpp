@@ -10,7 +10,9 @@
 #include "base/units.h"
 #include "bpf/profile.h"
 #include "collect/stack_collector.h"
+#include "collect/unprivileged_sampler.h"
 #include "kernel/cpus.h"
+#include "kernel/privileges.h"
 #include "kernel/perf_event.h"
 
 #include "bpf/profile.skel.h"
@@ -40,6 +42,15 @@ uint64_t timer_period_ns(const ProfileOptions& options) {
       fmt::format("{} samples a second are more than the kernel allows, {}", kSecondNs / period_ns,
                   most_hz),
       "Lower -F, raise -c (nanoseconds), or raise the sysctl kernel.perf_event_max_sample_rate.");
+}
+
+perf_event_attr timer_event(uint64_t period_ns) {
+perf_event_attr attributes{};
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+  attributes.sample_period = period_ns;
+  attributes.disabled = 1;
+return attributes;
 }
 
 ProfileRecipe timer_recipe() {
@@ -74,6 +85,10 @@ ProfileCollector::ProfileCollector(Trace& trace, const ProfileOptions& options,
   const bool uses_timer = options.event.is_clock();
   options_.cpus = sampled_cpus(options);
   options_.period = uses_timer ? timer_period_ns(options) : 0;
+  if (uses_timer && !missing_bpf_capabilities().empty()) {
+    unprivileged_ = std::make_unique<UnprivilegedSampler>(trace, timer_event(options_.period), options_.cpus, stack_options);
+    return;
+  }
   parts_ = std::make_unique<Parts>(trace, stack_options);
   auto& [probe, stacks] = *parts_;
   profile_config& config = probe->rodata->config;
@@ -89,11 +104,7 @@ ProfileCollector::ProfileCollector(Trace& trace, const ProfileOptions& options,
 ProfileCollector::~ProfileCollector() = default;
 
 void ProfileCollector::start_timers() {
-  perf_event_attr attributes{};
-  attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-  attributes.sample_period = options_.period;
-  attributes.disabled = 1;
+  const perf_event_attr attributes = timer_event(options_.period);
   const bpf_program* const program = parts_->probe->progs.on_sample;
   for (const uint32_t cpu : options_.cpus) {
     const Fd timer = open_perf_event(attributes, kEveryTask, static_cast<int>(cpu));
@@ -106,7 +117,8 @@ void ProfileCollector::start_timers() {
 
 Profile ProfileCollector::snapshot() {
   const bool uses_timer = options_.event.is_clock();
-  Profile profile = parts_->stacks.snapshot(uses_timer ? timer_recipe() : switch_recipe());
+  const ProfileRecipe recipe = uses_timer ? timer_recipe() : switch_recipe();
+ Profile profile = parts_ ? parts_->stacks.snapshot(recipe) : unprivileged_->snapshot(recipe);
   profile.info.period_ns = options_.period;
   return profile;
 }

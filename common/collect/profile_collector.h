@@ -20,6 +20,8 @@ struct ProfileOptions {
   bool includes_idle = false;
 };
 
+class UnprivilegedSampler;
+
 class ProfileCollector {
  public:
   ProfileCollector(Trace& trace, const ProfileOptions& options, const StackOptions& stack_options);
@@ -33,6 +35,7 @@ class ProfileCollector {
 
   ProfileOptions options_;
   std::unique_ptr<Parts> parts_;
+  std::unique_ptr<UnprivilegedSampler> unprivileged_;  // in their place, for an ordinary user
 };
 
 }  // namespace tracelet

@@ -59,7 +59,7 @@ void Trace::end_interval(bool is_last) {
   ended_.end_ns = current_.start_ns;
   ended_.is_last = is_last;
   for (const Callback& settle : settlers_) settle();
-  if (filter_) wait_for_running_programs();
+  if (has_programs_) wait_for_running_programs();
 }
 
 }  // namespace tracelet

@@ -47,8 +47,13 @@ class Trace {
   // Called after any read and at least every 100 ms; again at once for as long as it returns true.
   void on_tick(std::function<bool()> work) { tickers_.push_back(std::move(work)); }
   // A BPF program joins the trace, with a way to tell whether any thread is a target now.
-  void add_filter(std::function<bool()> matches_any) { filter_ = std::move(matches_any); }
-  // Visits every thread of the system. False without a BPF filter to ask.
+  void add_filter(std::function<bool()> matches_any) {
+    filter_ = std::move(matches_any);
+    has_programs_ = true;
+  }
+  // The same for a collector without BPF.
+  void add_follower(std::function<bool()> follows_any) { filter_ = std::move(follows_any); }
+  // Visits every thread of the system. False without a collector to ask.
   bool has_live_target() const { return filter_ && filter_(); }
 
   void start();
@@ -70,6 +75,7 @@ class Trace {
   Interval ended_;
   std::vector<std::function<void(uint64_t)>> publishers_;
   std::function<bool()> filter_;
+  bool has_programs_ = false;
   std::vector<Callback> settlers_;
   std::vector<std::pair<int, Callback>> readers_;
   std::vector<std::function<bool()>> tickers_;

@@ -17,12 +17,6 @@ namespace {
 
 constexpr const char* kKernelBtfPath = "/sys/kernel/btf/vmlinux";
 
-std::string missing_bpf_capabilities() {
-  if (has_capability(CAP_SYS_ADMIN)) return "";
-  if (has_capability(CAP_BPF)) return has_capability(CAP_PERFMON) ? "" : "CAP_PERFMON";
-  return has_capability(CAP_PERFMON) ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
-}
-
 // The kernel itself answers a command that does not exist with EINVAL.
 bool bpf_call_is_answered() {
   constexpr int kNoSuchCommand = 0x7fff;  // higher bits are flags
@@ -43,14 +37,32 @@ bool has_capability(int capability) {
   return (sets.at(CAP_TO_INDEX(capability)).effective & CAP_TO_MASK(capability)) != 0;
 }
 
+std::string missing_bpf_capabilities() {
+  if (in_user_namespace()) return "CAP_BPF and CAP_PERFMON outside its user namespace";
+  if (has_capability(CAP_SYS_ADMIN)) return "";
+  if (has_capability(CAP_BPF)) return has_capability(CAP_PERFMON) ? "" : "CAP_PERFMON";
+  return has_capability(CAP_PERFMON) ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
+}
+
+std::string missing_process_capabilities() {
+  std::string missing;
+  const auto need = [&](bool has, const char* name) {
+    if (!has) missing += (missing.empty() ? "" : ", ") + std::string(name);
+  };
+  need(has_capability(CAP_SYS_PTRACE), "CAP_SYS_PTRACE");
+  need(has_capability(CAP_CHECKPOINT_RESTORE) || has_capability(CAP_SYS_ADMIN), "CAP_CHECKPOINT_RESTORE");
+  need(has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE), "CAP_DAC_READ_SEARCH");
+  return missing;
+}
+
 std::optional<Error> bpf_obstacle() {
+  if (in_user_namespace() && has_capability(CAP_BPF)) {
+    return Error("no permission to trace: capabilities inside a user namespace do not allow BPF",
+                 "Run it as root on the host, or in a container without a user namespace.");
+  }
   if (const std::string missing = missing_bpf_capabilities(); !missing.empty()) {
     return Error("no permission to trace: this process lacks " + missing,
                  "Run it as root (sudo), or grant it CAP_BPF and CAP_PERFMON.");
-  }
-  if (in_user_namespace()) {
-    return Error("no permission to trace: capabilities inside a user namespace do not allow BPF",
-                 "Run it as root on the host, or in a container without a user namespace.");
   }
   if (!bpf_call_is_answered()) {
     if (prctl(PR_GET_SECCOMP) > 0) {

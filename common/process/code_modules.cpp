@@ -105,6 +105,7 @@ const CodeModule& CodeModules::of_file(const CodeMapping& mapping, const Process
 
   auto [descriptor, root] = open_mapped(mapping, process);
   const bool was_opened = static_cast<bool>(descriptor);
+  missed_a_file_ |= !was_opened;
   const int64_t modified = modified_ns(descriptor);
   std::shared_ptr<const ElfFile> file = was_opened ? ElfFile::open(std::move(descriptor)) : nullptr;
   known.failed_pid = file ? 0 : process.pid;

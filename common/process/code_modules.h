@@ -43,6 +43,8 @@ class CodeModules {
   // Whether the 65,535 numbers have run out, so that newer files go unnamed.
   bool is_full() const { return modules_.size() > UINT16_MAX; }
 
+ bool missed_a_file() const { return missed_a_file_; }
+
  private:
   struct KnownFile {
     uint16_t number = 0;
@@ -61,6 +63,7 @@ class CodeModules {
   std::map<FileIdentity, KnownFile> files_;
   std::map<bool, uint16_t> vdsos_;  // by whether it is the 32-bit one
   std::map<std::tuple<uint64_t, uint64_t, uint64_t>, std::weak_ptr<const Fd>> roots_;
+  bool missed_a_file_ = false;
 };
 
 }  // namespace tracelet

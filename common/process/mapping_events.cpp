@@ -50,7 +50,7 @@ std::optional<MappingEvent> parse_mapping_event(const perf_event_header& header,
 
 }  // namespace
 
-MappingEvents::MappingEvents() {
+perf_event_attr MappingEvents::attributes() {
   perf_event_attr attributes{};
   attributes.type = PERF_TYPE_SOFTWARE;
   attributes.config = PERF_COUNT_SW_DUMMY;
@@ -59,12 +59,17 @@ MappingEvents::MappingEvents() {
   attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
   attributes.use_clockid = 1;
   attributes.clockid = CLOCK_MONOTONIC;
+  return attributes;
+}
+
+MappingEvents::MappingEvents() {
   for (const uint32_t cpu : online_cpus()) {
-    Fd event = open_perf_event(attributes, kEveryTask, static_cast<int>(cpu));
+    Fd event = open_perf_event(attributes(), kEveryTask, static_cast<int>(cpu));
     if (!event && errno == ENODEV) continue;
     if (!event) throw perf_event_error("the perf event that reports mappings");
-    rings_.emplace_back(std::move(event), kMappingRingBytes);
+    own_rings_.emplace_back(std::move(event), kMappingRingBytes);
   }
+  rings_ = own_rings_;
 }
 
 std::vector<int> MappingEvents::descriptors() const {
@@ -78,6 +83,7 @@ void MappingEvents::read() {
   const size_t before = queue_.size();
   for (PerfRing& ring : rings_) {
     ring.read([this](const perf_event_header& header, std::string_view body) {
+      if (observe_) observe_(header, body);
       if (auto event = parse_mapping_event(header, body)) queue_.push_back(std::move(*event));
     });
   }

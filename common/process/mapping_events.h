@@ -3,8 +3,11 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "kernel/perf_event.h"
@@ -28,6 +31,12 @@ class MappingEvents {
   // Listens to every process. An event for each CPU, unlike one for each task, adds nothing to the
   // cost of a fork or a context switch.
   MappingEvents();
+  // Reads rings that events with attributes() write to, and shows `observe` each record too.
+  using Observer = std::function<void(const perf_event_header&, std::string_view)>;
+  MappingEvents(std::span<PerfRing> rings, Observer observe)
+      : rings_(rings), observe_(std::move(observe)) {}
+
+  static perf_event_attr attributes();
 
   // Readable when a buffer is half full.
   std::vector<int> descriptors() const;
@@ -41,7 +50,9 @@ class MappingEvents {
  private:
   void read();
 
-  std::vector<PerfRing> rings_;
+  std::vector<PerfRing> own_rings_;
+  std::span<PerfRing> rings_;
+  Observer observe_;
   std::deque<MappingEvent> queue_;
   uint64_t read_until_ns_ = 0;
 };

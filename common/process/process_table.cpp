@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/files.h"
+#include "kernel/privileges.h"
 #include "process/proc_files.h"
 
 namespace tracelet {
@@ -137,8 +138,11 @@ std::vector<std::string> ProcessTable::notes() const {
   if (was_denied_) {
     notes.emplace_back(
         "The mappings of some processes could not be read, so their user stacks are missing. "
-        "Names for other users' processes need CAP_SYS_PTRACE and CAP_CHECKPOINT_RESTORE, or "
-        "root.");
+        "Another user's process takes CAP_SYS_PTRACE, or root.");
+  }
+  if (const std::string missing = missing_process_capabilities(); modules_.missed_a_file() && !missing.empty()) {
+    notes.push_back("Some programs or libraries could not be opened, so stacks end in them, without names. "
+        "Deleted files and other users' take root, or what this process lacks: " + missing + ".");
   }
   if (overflowed_) {
     notes.emplace_back(

@@ -1,0 +1,218 @@
+#include "collect/unprivileged_sampler.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "kernel/cpus.h"
+#include "kernel/privileges.h"
+#include "model/quality.h"
+#include "process/proc_files.h"
+
+namespace tracelet {
+namespace {
+
+// With the samples' 256 KiB, this fits the 516 KiB for each CPU that every user may lock.
+constexpr TaskEvents::RingSize kSideBandRing{128 << 10, 16 << 10};
+
+TaskEvents::RingSize sample_ring_size(const perf_event_attr& event, size_t cpu_count) {
+  const size_t least_bytes = std::bit_ceil(size_t{event.sample_stack_user} + 4096) * 2;
+  const size_t share_bytes = std::bit_floor((size_t{32} << 20) / cpu_count);
+  return {std::clamp<size_t>(share_bytes, least_bytes, 4 << 20), least_bytes};
+}
+
+Error paranoid_error(const std::string& what, int most) {
+  const std::string level = read_file("/proc/sys/kernel/perf_event_paranoid").value_or("");
+  if (parse_integer<int>(trimmed(level)).value_or(most) <= most)
+    return perf_event_error("a perf event", EPERM);
+  return {fmt::format("no permission to sample {}: kernel.perf_event_paranoid is {}", what,
+                      trimmed(level)),
+          fmt::format("Run it as root (sudo), or have root run: sysctl "
+                      "kernel.perf_event_paranoid={}",
+                      most)};
+}
+
+void require_own_target(const Target& target) {
+  if (!target.is_whole_system() && target.comm.empty() && !target.cgroup) return;
+  throw Error(fmt::format("no permission to trace {}: this process lacks {}", target.description(),
+                          missing_bpf_capabilities()),
+              "Run it as root (sudo), or sample your own processes with -p PID or -- COMMAND.");
+}
+
+bool happens_only_in_kernel(const perf_event_attr& event) {
+  return event.type == PERF_TYPE_TRACEPOINT ||
+         (event.type == PERF_TYPE_SOFTWARE && (event.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+                                               event.config == PERF_COUNT_SW_CPU_MIGRATIONS));
+}
+
+// The event with as much of the kernel as this user may see.
+perf_event_attr permitted_event(const Target& target, perf_event_attr event, StackOptions options) {
+  require_own_target(target);
+  options.unwind = UnwindMode::user_space;
+  ask_for_stacks(event, options.only_kernel_frames ? 0 : options.copy_size_bytes());
+  event.disabled = 0;
+  if (refusal_of(event) == 0) return event;
+  event.exclude_kernel = event.exclude_callchain_kernel = event.exclude_hv = 1;
+  const int refusal = refusal_of(event);
+  if (refusal == EACCES) throw paranoid_error("even your own processes", 2);
+  if (refusal != 0) throw perf_event_error("the event without root", refusal);
+  if (happens_only_in_kernel(event)) throw paranoid_error("an event within the kernel", 1);
+  if (options.only_kernel_frames) throw paranoid_error("kernel frames", 1);
+  return event;
+}
+
+perf_event_attr own_side_band() {
+  perf_event_attr attributes = MappingEvents::attributes();
+  attributes.exclude_kernel = 1;
+  return attributes;
+}
+
+}  // namespace
+
+UnprivilegedSampler::UnprivilegedSampler(Trace& trace, const perf_event_attr& event,
+                                         const std::vector<uint32_t>& cpus,
+                                         const StackOptions& options)
+    : trace_(trace),
+      options_(options),
+      event_(permitted_event(trace.target(), event, options)),
+      side_band_(own_side_band(), online_cpus(), kSideBandRing),
+      samples_(event_, cpus, sample_ring_size(event_, cpus.size())),
+      names_(options.names),
+      mapping_events_(side_band_.rings(), std::bind_front(&ThreadNames::note, &thread_names_)),
+      unwinder_(options.unwind == UnwindMode::frame_pointers) {
+  follow_target();
+  for (TaskEvents* events : {&side_band_, &samples_}) {
+    for (const PerfRing& ring : events->rings()) trace.on_readable(ring.event().get(), [] {});
+  }
+  trace.on_tick([this] {
+    tick();
+    return false;
+  });
+  trace.add_follower([this] { return samples_.has_live_thread(); });
+}
+
+void UnprivilegedSampler::follow_target() {
+  const Target& target = trace_.target();
+  if (target.traces_command()) {
+    side_band_.follow_command(trace_.command_pid());
+    samples_.follow_command(trace_.command_pid());
+    return;
+  }
+  // Any thread of a process may map the code that the chosen one runs.
+  Target processes{.pids = target.pids, .children = target.children};
+  for (const uint32_t tid : target.tids) processes.pids.push_back(process_of(tid).value_or(tid));
+  side_band_.follow(processes);
+  // Now, for they may be gone by the time that their samples are read.
+  for (const uint32_t tid : selected_threads(processes)) {
+    thread_names_.of(tid);
+    if (!thread_has_exited(tid)) processes_.layout(process_of(tid).value_or(tid), tid);
+  }
+  samples_.follow(target);
+}
+
+void UnprivilegedSampler::tick() {
+  const uint64_t now_ns = monotonic_ns();
+  count_samples(now_ns);
+  if (now_ns < next_sweep_ns_) return;
+  next_sweep_ns_ = now_ns + kSecondNs;
+  processes_.forget_exited();
+  processes_.take_changed();
+  thread_names_.forget_exited();
+  std::erase_if(counted_ids_, [](const auto& entry) { return !task_exists(entry.first.first); });
+}
+
+void UnprivilegedSampler::count_samples(uint64_t until_ns) {
+  for (PerfRing& ring : samples_.rings()) {
+    ring.read([this](const perf_event_header& header, std::string_view body) {
+      was_throttled_ |= header.type == PERF_RECORD_THROTTLE;
+      if (header.type != PERF_RECORD_SAMPLE) return;
+      if (auto sample = parse_perf_sample(body))
+        pending_.emplace(sample->time_ns, *std::move(sample));
+    });
+  }
+  while (!pending_.empty() && pending_.begin()->first < until_ns)
+    count(pending_.extract(pending_.begin()).mapped());
+  processes_.advance_to(until_ns);
+  thread_names_.advance_to(until_ns);
+}
+
+// Of the events that a thread has, the first to speak is heard.
+bool UnprivilegedSampler::is_duplicate(const PerfSample& sample) {
+  return counted_ids_.try_emplace({sample.tid, sample.cpu}, sample.event_id).first->second !=
+         sample.event_id;
+}
+
+RawStack UnprivilegedSampler::walk(PerfSample& sample) {
+  RawStack stack;
+  if (!options_.only_user_frames) stack.kernel = std::move(sample.kernel);
+  if (options_.only_kernel_frames || !sample.cursor) return stack;
+  const Address start{sample.cursor->registers[UNWIND_SP]};
+  StackMemory memory(sample.is_cut ? start + sample.stack.size() : Address());
+  memory.add(start, sample.stack);
+  stack.user = unwinder_.walk(processes_.layout(sample.pid, sample.tid), *sample.cursor, memory);
+  return stack;
+}
+
+void UnprivilegedSampler::count(PerfSample& sample) {
+  // The tool inherits the event of a parent that is traced with its children.
+  const bool is_own = sample.pid == static_cast<uint32_t>(getpid());
+  if (sample.time_ns < trace_.start_ns() || is_own || is_duplicate(sample)) return;
+  processes_.advance_to(sample.time_ns);
+  thread_names_.advance_to(sample.time_ns);
+  stack_labels labels{.stack = store_.intern(walk(sample)), .pid = sample.pid, .tid = sample.tid};
+  thread_names_.of(sample.tid).copy(labels.comm, sizeof labels.comm);
+  thread_names_.of(sample.pid).copy(labels.process, sizeof labels.process);
+  if (options_.timeline) {
+    labels.first_slice = labels.last_slice =
+        (sample.time_ns - trace_.start_ns()) / options_.slice_ns();
+  }
+  rows_.add({labels, {1, event_.sample_period, event_.sample_period}});
+}
+
+std::vector<std::string> UnprivilegedSampler::notes(uint64_t lost) const {
+  std::vector<std::string> notes = processes_.notes();
+  if (event_.exclude_kernel != 0) {
+    notes.emplace_back(
+        "Kernel frames are missing, and what happens in the kernel is not sampled. To get both, "
+        "run it as root (sudo) or with CAP_BPF and CAP_PERFMON.");
+  }
+  if (options_.copy_bytes > kMostPerfCopyBytes) {
+    notes.push_back(fmt::format("Without root, the kernel copies {} of a stack at most.",
+                                format_bytes(kMostPerfCopyBytes)));
+  }
+  if (was_throttled_) {
+    notes.emplace_back(
+        "Warning: the kernel skipped samples that came too fast, and does not say how many. Lower "
+        "-F, or raise -c.");
+  }
+  if (lost > 0) {
+    notes.push_back(fmt::format(
+        "Warning: {} stand under [lost], because they came faster than they could be read. Lower "
+        "-F or --stack-copy-size, or raise ulimit -l or the sysctl kernel.perf_event_mlock_kb.",
+        format_value(lost, "samples")));
+  }
+  return notes;
+}
+
+Profile UnprivilegedSampler::snapshot(const ProfileRecipe& recipe) {
+  count_samples(trace_.ended().end_ns);
+  ProfileBuilder builder(recipe, store_, names_, options_.slice_ns());
+  rows_.take_if([&](const stack_row& row) {
+    builder.add(row);
+    return true;
+  });
+  const uint64_t lost = samples_.lost() - lost_before_;
+  lost_before_ += lost;
+  builder.add({.totals = {lost, lost * event_.sample_period}});
+  store_.forget_unused();
+  Profile profile = std::move(builder).finish();
+  std::ranges::move(notes(lost), std::back_inserter(profile.info.notes));
+  return profile;
+}
+
+}  // namespace tracelet

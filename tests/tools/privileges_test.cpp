@@ -1,0 +1,226 @@
+// Without root, with single capabilities, and under sudo.
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "tests/support/guest.h"
+#include "tests/support/paths.h"
+#include "tests/support/stacks.h"
+#include "tests/support/tracing.h"
+
+namespace tracelet::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr uid_t kNobody = 65534;
+constexpr const char* kParanoidPath = "/proc/sys/kernel/perf_event_paranoid";
+const Arguments kEachMillisecond{"-c", "1000000", "--json"};
+const std::vector<std::string> kAllCapabilities{"bpf", "perfmon", "syslog", "sys_ptrace", "checkpoint_restore", "dac_read_search"};
+
+// Copies of programs where any user can run them: the build may lie in a private home.
+class PublicFolder : public ScratchFolder {
+ public:
+  PublicFolder() { chmod(path().c_str(), 01777); }
+
+  Arguments copy(Arguments command) const {
+    const std::string copy = *this / command[0].substr(command[0].rfind('/') + 1);
+    run({"cp", "-n", command[0], copy});
+    command[0] = copy;
+    return command;
+  }
+  Arguments profile(const Arguments& options) const { return as_nobody(copy(tool("profile", options))); }
+  Arguments burn(const Arguments& arguments) const { return copy(workload("burn", arguments)); }
+};
+
+// Debian's own kernels refuse ordinary users by default. Only a guest's setting is ours to change.
+class ParanoidLevel {
+ public:
+  explicit ParanoidLevel(const std::string& level) { set(level); }
+  ~ParanoidLevel() { set(before_); }
+  ParanoidLevel(const ParanoidLevel&) = delete;
+  ParanoidLevel& operator=(const ParanoidLevel&) = delete;
+
+ private:
+  static void set(const std::string& level) {
+    if (in_guest()) run(in_shell("echo \"$1\" > \"$2\"", {level, kParanoidPath}));
+  }
+  std::string before_ = read_file(kParanoidPath).value();
+};
+
+class WithoutRoot : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (read_file(kParanoidPath) != "2\n") GTEST_SKIP() << "kernel.perf_event_paranoid is not 2";
+  }
+  Trace attach(const Arguments& options, const Arguments& command, const std::string& selector = "-p") const {
+    Workload target(as_nobody(command));
+    Tracer tracer(folder.profile(options + Arguments{selector, target.pid_text()}));
+    const Json truth = target.complete();
+    return {tracer.wait(), truth};
+  }
+
+  ParanoidLevel level{"2"};
+  PublicFolder folder;
+};
+
+double cpu_ms_of(const Trace& trace) { return trace.truth["cpu_ns"].number() / 1e6; }
+
+Arguments under_sudo(const Arguments& command) {
+  return Arguments{"env", "SUDO_UID=65534", "SUDO_GID=65534"} + command;
+}
+
+uid_t owner_of(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 ? status.st_uid : -1;
+}
+
+TEST_F(WithoutRoot, ProfilesACommandAndItsChildrenOnEveryKernel) {
+  const Outcome outcome = run(folder.profile(Arguments{"-F", "499", "--json", "--"} +
+                                             in_shell("\"$@\"; exit 3", folder.burn({"qsort", "300"}))));
+  ASSERT_EQ(outcome.status, 3) << outcome;
+  const Stacks stacks = Stacks(Json::parse(outcome.out)).of_comm("burn");
+  EXPECT_GT(stacks.share({"_start", "main", "sort_numbers", "qsort*", "compare_slowly"}), 0.7) << stacks;
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("Kernel frames are missing"), HasSubstr("sudo")));
+}
+
+TEST_F(WithoutRoot, CountsPresentAndFutureThreadsOnceInIntervals) {
+  const Trace trace = attach(kEachMillisecond + Arguments{"--interval", "100ms"}, folder.burn({"threads", "400"}));
+  const std::vector<Json> reports = Json::parse_lines(trace.out);
+  double samples = 0;
+  double early = 0;
+  double late = 0;
+  for (const Json& report : reports) {
+    samples += report["samples"].number();
+    early += static_cast<double>(Stacks(report).of_comm("burn").weight({"early_thread"}));
+    late += static_cast<double>(Stacks(report).of_comm("burn").weight({"late_thread"}));
+  }
+  EXPECT_GT(reports.size(), 1);
+  EXPECT_TRUE(within(tolerance(0.2), samples, cpu_ms_of(trace)));
+  EXPECT_GT(early, samples / 4);
+  EXPECT_GT(late, samples / 4);
+}
+
+TEST_F(WithoutRoot, LeavesOutOtherThreadsAndChildrenUnlessAsked) {
+  const Trace thread = attach(kEachMillisecond, folder.burn({"threads", "100"}), "--tid");
+  EXPECT_EQ(Stacks(thread.report()).weight({"early_thread"}), 0);
+  EXPECT_EQ(Stacks(thread.report()).weight({"late_thread"}), 0);
+
+  // One child is there from the start, and one comes later.
+  const Arguments family = in_shell("\"$1\" split 100; \"$1\" qsort 100 </dev/null >/dev/null", folder.burn({}));
+  EXPECT_EQ(Stacks(attach(kEachMillisecond, family).report()).of_comm("burn").total(), 0);
+  const Stacks all(attach(kEachMillisecond + Arguments{"--children"}, family).report());
+  EXPECT_GT(all.share({"main", "heavy_part"}), 0.2) << all;
+  EXPECT_GT(all.share({"main", "sort_numbers"}), 0.2) << all;
+}
+
+TEST_F(WithoutRoot, CountsWhatItsSmallestBuffersLose) {
+  Workload target(as_nobody(folder.burn({"split", "400"})));
+  Tracer tracer(in_shell("ulimit -l 1024; exec \"$@\"", folder.profile(kEachMillisecond + Arguments{"-p", target.pid_text()})));
+  tracer.signal(SIGSTOP);
+  const Json truth = target.complete();
+  tracer.signal(SIGCONT);
+  const Trace trace{tracer.wait(), truth};
+  EXPECT_GT(trace.report()["lost"].integer(), 100);
+  EXPECT_TRUE(within(tolerance(0.2), static_cast<double>(Stacks(trace.report()).total()), cpu_ms_of(trace)));
+  EXPECT_THAT(trace.err, HasSubstr("perf_event_mlock_kb"));
+}
+
+TEST_F(WithoutRoot, RefusesWhatIsNotItsOwnInTwoLines) {
+  const Workload roots(workload("burn", {"split"}));
+  EXPECT_TRUE(refused(run(folder.profile({"-p", roots.pid_text()})), 1, "another user's", "sudo"));
+  EXPECT_TRUE(refused(run(folder.profile({"1"})), 1, "whole system", "-p PID"));
+  EXPECT_TRUE(refused(run(folder.profile({"-K", "--", "true"})), 1, "kernel frames", "paranoid=1"));
+}
+
+GUEST_TEST(Paranoid, RefusesAtThreeAndGivesKernelFramesAtOne) {
+  const PublicFolder folder;
+  const Arguments command = folder.profile(Arguments{"--json", "--"} + folder.burn({"kernel", "300"}));
+  {
+    const ParanoidLevel level("3");
+    EXPECT_TRUE(refused(run(command), 1, "perf_event_paranoid is 3", "perf_event_paranoid=2"));
+  }
+  const ParanoidLevel level("1");
+  const Outcome outcome = run(command);
+  EXPECT_GT(Stacks(Json::parse(outcome.out)).weight({"main", "read_zeroes", "vfs_read"}), 0) << outcome;
+  EXPECT_THAT(outcome.err, Not(HasSubstr("Kernel frames are missing")));
+}
+
+// Profiles root's process, which runs two libraries that have been deleted.
+Outcome profile_deleted_code(const std::vector<std::string>& capabilities) {
+  const PublicFolder folder;
+  const Arguments library = folder.copy(workload("plugin_first"));
+  Workload target(Arguments{"env", "LD_PRELOAD=" + library[0]} + folder.copy(workload("plugin_host", Arguments{"60"} + library + library)));
+  unlink(library[0].c_str());
+  Tracer tracer(as_nobody(folder.copy(tool("profile", kEachMillisecond + Arguments{"-p", target.pid_text()})), capabilities));
+  target.complete();
+  return tracer.wait();
+}
+
+TEST(Capabilities, AreEnoughWithoutRoot) {
+  const Outcome outcome = profile_deleted_code(kAllCapabilities);
+  EXPECT_GT(Stacks(Json::parse(outcome.out)).share({"main", "first_work"}), 0.5) << outcome;
+  EXPECT_THAT(outcome.err, Not(HasSubstr("CAP_")));
+}
+
+TEST(Capabilities, NamesEachMissingOneWithItsCost) {
+  const auto all_but = [](const std::string& capability) {
+    std::vector<std::string> rest = kAllCapabilities;
+    std::erase(rest, capability);
+    return rest;
+  };
+  EXPECT_THAT(profile_deleted_code(all_but("sys_ptrace")).err, HasSubstr("CAP_SYS_PTRACE"));
+  EXPECT_THAT(profile_deleted_code(all_but("checkpoint_restore")).err, HasSubstr("lacks: CAP_CHECKPOINT_RESTORE."));
+  EXPECT_THAT(profile_deleted_code(all_but("dac_read_search")).err, HasSubstr("lacks: CAP_DAC_READ_SEARCH."));
+  const PublicFolder folder;
+  const Arguments sleep = folder.copy(tool("offcputime", {"--", "sleep", "0.01"}));
+  EXPECT_THAT(run(as_nobody(sleep, all_but("syslog"))).err, AllOf(HasSubstr("Kernel frames are hidden"), HasSubstr("CAP_SYSLOG")));
+  EXPECT_TRUE(refused(run(as_nobody(sleep, all_but("bpf"))), 1, "lacks CAP_BPF"));
+  EXPECT_TRUE(refused(run(as_nobody(sleep, all_but("perfmon"))), 1, "lacks CAP_PERFMON"));
+}
+
+TEST(Capabilities, TwoAreEnoughToTraceWithEveryTool) {
+  const PublicFolder folder;
+  for (const char* name : {"profile", "offcputime", "syscount", "runqlat", "cachestat"}) {
+    const Outcome outcome = run(as_nobody(folder.copy(tool(name, {"--json", "--", "true"})), {"bpf", "perfmon"}));
+    ASSERT_EQ(outcome.status, 0) << outcome;
+    EXPECT_EQ(Json::parse(outcome.out)["tool"].text(), name);
+  }
+}
+
+TEST(Sudo, RunsTheCommandAndWritesTheReportAsTheCallingUser) {
+  const ScratchFolder folder;
+  const Arguments who{"--", "sh", "-c", "echo $(id -ru) $(id -u) $(id -G) $USER $LOGNAME $HOME"};
+  const Outcome caller = run(under_sudo(tool("syscount", Arguments{"-o", folder / "a.txt"} + who)));
+  EXPECT_EQ(caller.out, "65534 65534 65534 nobody nobody /nonexistent\n") << caller;
+  EXPECT_THAT(caller.err, AllOf(HasSubstr("runs as nobody"), HasSubstr("--as-root")));
+  EXPECT_EQ(owner_of(folder / "a.txt"), kNobody);
+
+  const Outcome root = run(under_sudo(tool("syscount", Arguments{"--as-root", "-o", folder / "b.txt"} + who)));
+  EXPECT_THAT(root.out, testing::StartsWith("0 0 ")) << root;
+  EXPECT_EQ(owner_of(folder / "b.txt"), kNobody);
+}
+
+TEST(Outputs, NeverGoThroughAnotherUsersLink) {
+  const PublicFolder folder;
+  mkdir((folder / "private").c_str(), 0700);
+  mkdir((folder / "private/inner").c_str(), 0700);
+  const std::string victim = folder.write("private/victim.txt", "untouched");
+  run(as_nobody({"ln", "-s", "private", folder / "planted"}));
+  run(as_nobody({"ln", "-s", victim, folder / "planted.txt"}));
+  run({"ln", "-s", folder / "planted", folder / "own_to_planted"});
+  run({"ln", "-s", "private", folder / "own"});
+  const auto write = [&](const char* name) { return run(tool("syscount", {"-o", folder / name, "--", "true"})); };
+
+  for (const char* name : {"planted/victim.txt", "planted/inner/a.txt", "own_to_planted/victim.txt"})
+    EXPECT_TRUE(refused(write(name), 1, "'planted' is a symbolic link")) << name;
+  EXPECT_EQ(write("planted.txt").status, 0);
+  EXPECT_EQ(read_file(victim), "untouched");
+  EXPECT_EQ(write("own/inner/../a.txt").status, 0);
+  EXPECT_EQ(owner_of(folder / "private/a.txt"), 0);
+}
+
+}  // namespace
+}  // namespace tracelet::test
