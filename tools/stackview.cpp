@@ -58,8 +58,8 @@ void check_inputs(StackviewOptions& options, const Outputs& outputs) {
   options.paths.emplace_back("-");
 }
 
-Profile load(std::span<const std::string> paths, const StackviewOptions& options) {
-  Progress progress;
+Profile load(std::span<const std::string> paths, const StackviewOptions& options,
+             Progress& progress) {
   Profile profile = read_recordings(paths, options.event, progress);
   if (options.symbolize) {
     NameOptions names = options.names;
@@ -71,12 +71,13 @@ Profile load(std::span<const std::string> paths, const StackviewOptions& options
   return filtered(profile, options.filter);
 }
 
-Report chosen_report(const StackviewOptions& options, const Outputs& outputs) {
+Report chosen_report(const StackviewOptions& options, const Outputs& outputs, Progress& progress) {
   const std::span<const std::string> paths = options.paths;
   const ViewOptions& view = options.view;
-  Report report = report_of(load(view.diff ? paths.last(1) : paths, options));
+  Report report = report_of(load(view.diff ? paths.last(1) : paths, options, progress));
+  progress.announce("Making the report");
   if (view.diff) {
-    Profile before = load(paths.first(1), options);
+    Profile before = load(paths.first(1), options, progress);
     match_weights(before, report.profile.value(), paths.back());
     add_difference_view(report, std::move(before), view, outputs);
   } else if (!view.annotate.empty()) {
@@ -99,11 +100,18 @@ int stackview_main(int argc, char** argv) {
     options.output.style.lines = options.names.lines;
     Outputs outputs(options.output, ReportKind::stacks);
     check_inputs(options, outputs);
+    Progress progress;
     if (should_browse(options.output, options.view)) {
-      browse(load(options.paths, options), options.view, options.names);
-    } else {
-      outputs.write(chosen_report(options, outputs));
+      Profile profile = load(options.paths, options, progress);
+      progress.clear();
+      browse(std::move(profile), options.view, options.names);
+      return 0;
     }
+    const Report report = chosen_report(options, outputs, progress);
+    if (options.output.paths.empty()) progress.clear();
+    const bool was_read = outputs.write_silently(report);
+    progress.clear();
+    if (was_read) outputs.tell_notes(report);
     return 0;
   });
 }

@@ -46,8 +46,9 @@ class Outputs {
   // Writes the report, then its quality summary and any new notes to stderr. A later report is
   // appended to a file of lines and replaces any other. False once stdout has no reader.
   bool write(const Report& report);
-  // Without a word on stderr.
+  // The two halves of write().
   bool write_silently(const Report& report);
+  void tell_notes(const Report& report);
 
  private:
   struct File {
@@ -55,8 +56,6 @@ class Outputs {
     const Format* format;
     Fd written;
   };
-
-  void tell_notes(const Report& report);
 
   PathStyle style_;
   const Format* stdout_format_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 
 #include "base/text.h"
 #include "model/call_path.h"
@@ -30,6 +31,42 @@ std::optional<Amount> parse_amount(std::string_view text) {
   return Amount{static_cast<uint64_t>(whole),
                 static_cast<uint64_t>(std::llround((number - whole) * kFractionalScale))};
 }
+
+// Looking up names is a third of all the work, and is bound by cache misses. So each name lies
+// right behind its entry in one array, which is half the size of the profile's own strings.
+class FramesByName {
+ public:
+  explicit FramesByName(Profile& profile) : profile_(profile) {}
+
+  FrameId named(std::string_view name) {
+    const auto is_name = [&](uint32_t at) {
+      return std::string_view(reinterpret_cast<const char*>(&words_[at + kName]),
+                              words_[at + kSize]) == name;
+    };
+    const uint32_t at = index_.find_or_add(hash_bytes(name), words_.size(), is_name);
+    if (at == words_.size()) add(name);
+    return words_[at + kFrame];
+  }
+
+ private:
+  static constexpr uint32_t kFrame = 0;
+  static constexpr uint32_t kSize = 1;
+  static constexpr uint32_t kName = 2;
+
+  void add(std::string_view name) {
+    const FrameKind kind = name.ends_with(kKernelSuffix) ? FrameKind::kernel : FrameKind::name;
+    words_.push_back(
+        profile_.intern_frame({.kind = kind, .label = {.function = profile_.intern_string(name)}}));
+    words_.push_back(name.size());
+    const size_t text = words_.size();
+    words_.resize(text + (name.size() + sizeof(uint32_t) - 1) / sizeof(uint32_t));
+    std::memcpy(&words_[text], name.data(), name.size());
+  }
+
+  Profile& profile_;
+  HashIndex index_;
+  std::vector<uint32_t> words_;
+};
 
 class FoldedReader {
  public:
@@ -101,22 +138,16 @@ class FoldedReader {
       const size_t end = std::min(frames.find(';', start), frames.size());
       if (end > start) {
         if (prefixes_.size() == kMaxStackDepth) throw too_deep_error(lines_.place());
-        prefixes_.push_back({.end = end, .frame = frame_named(frames.substr(start, end - start))});
+        prefixes_.push_back(
+            {.end = end, .frame = frames_.named(frames.substr(start, end - start))});
       }
       start = end + 1;
     }
   }
 
-  // Every string but the empty one is a frame's name, so the two are numbered in step.
-  FrameId frame_named(std::string_view name) {
-    const StringId function = profile_.intern_string(name);
-    if (function <= profile_.frame_count()) return function - 1;
-    const FrameKind kind = name.ends_with(kKernelSuffix) ? FrameKind::kernel : FrameKind::name;
-    return profile_.intern_frame({.kind = kind, .label = {.function = function}});
-  }
-
   Lines& lines_;
   Profile profile_{{{.name = "samples", .unit = "samples"}}};
+  FramesByName frames_{profile_};
   uint64_t scale_ = 1;
   uint64_t total_ = 0;
   std::string previous_;

@@ -14,7 +14,8 @@
 namespace tracelet {
 namespace {
 
-constexpr unsigned kBlockBytes = 256 << 10;
+// Small enough to leave most of the processor's cache to the readers' tables.
+constexpr unsigned kBlockBytes = 64 << 10;
 
 }  // namespace
 

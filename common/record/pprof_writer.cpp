@@ -1,7 +1,6 @@
 #include "record/pprof_writer.h"
 
 #include <fmt/core.h>
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include <new>

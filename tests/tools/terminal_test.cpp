@@ -27,8 +27,12 @@ class Terminal {
         R"sh(trap : INT; modes=$(stty -g); {} sh -c 'echo $$ >pid; exec "$@"' sh "$@"; status=$?
              [ "$modes" = "$(stty -g)" ] && echo "status $status, modes kept"; exec cat)sh",
         before_it);
-    server_.wait_for("its socket", [this] { return tmux({"has-session"}).err.find("no current target") != std::string::npos; });
-    tmux(Arguments{"new-session", "-d", "-x", "100", "-y", "24", "-c", folder_.path(), "sh", "-c", script, "sh"} + command);
+    server_.wait_for("its socket", [this] {
+      return tmux({"has-session"}).err.find("no current target") != std::string::npos;
+    });
+    tmux(Arguments{"new-session", "-d", "-x", "100", "-y", "24", "-c", folder_.path(), "sh", "-c",
+                   script, "sh"} +
+         command);
   }
 
   const ScratchFolder& folder() const { return folder_; }
@@ -41,7 +45,8 @@ class Terminal {
 
   void await(const testing::Matcher<std::string>& matcher) const {
     try {
-      wait_until(testing::DescribeMatcher<std::string>(matcher), [&] { return matcher.Matches(screen()); });
+      wait_until(testing::DescribeMatcher<std::string>(matcher),
+                 [&] { return matcher.Matches(screen()); });
     } catch (const std::exception& error) {
       throw std::runtime_error(error.what() + ("\n" + screen()));
     }
@@ -49,7 +54,8 @@ class Terminal {
 
   void await_restored(int status) const {
     await(HasSubstr(fmt::format("status {}, modes kept", status)));
-    EXPECT_EQ(tmux({"display", "-p", "#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}"}).out, "0 1 0\n");
+    EXPECT_EQ(tmux({"display", "-p", "#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}"}).out,
+              "0 1 0\n");
   }
 
  private:
@@ -66,7 +72,8 @@ TEST(Browser, OpensInvertsAndSearchesPipedStacks) {
   terminal.press({"Enter"});
   terminal.await(ContainsRegex("60.00% +\\|- \\+ load\n +30.00% +30.00% +`- \\+ save"));
   terminal.press({"t"});
-  terminal.await(AllOf(HasSubstr("Call tree"), ContainsRegex("69.00% +\\|- \\+ load"), Not(HasSubstr("rare"))));
+  terminal.await(AllOf(HasSubstr("Call tree"), ContainsRegex("69.00% +\\|- \\+ load"),
+                       Not(HasSubstr("rare"))));
   terminal.press({"/", "r.re", "Enter"});
   terminal.await(AllOf(HasSubstr("rare?[2J"), Not(HasSubstr("read"))));
   terminal.press({"c"});
@@ -80,8 +87,18 @@ TEST(Browser, OpensInvertsAndSearchesPipedStacks) {
 }
 
 TEST(Browser, GivesWayToPlainTextWhenAskedOrOnADumbTerminal) {
-  Terminal(tool("stackview", {"--stdio"}), kPipedStacks).await(AllOf(HasSubstr("90 parse"), HasSubstr("status 0")));
-  Terminal(tool("stackview"), kPipedStacks + std::string(" TERM=dumb")).await(AllOf(HasSubstr("90 parse"), HasSubstr("status 0")));
+  Terminal(tool("stackview", {"--stdio"}), kPipedStacks)
+      .await(AllOf(HasSubstr("90 parse"), HasSubstr("status 0")));
+  Terminal(tool("stackview"), kPipedStacks + std::string(" TERM=dumb"))
+      .await(AllOf(HasSubstr("90 parse"), HasSubstr("status 0")));
+}
+
+TEST(Stackview, ShowsProgressOnATerminalAndErasesIt) {
+  const Terminal terminal(tool("stackview", {"-o", "out.svg"}),
+                          "until [ -e stop ]; do yes 'a 1' | head -20000; sleep 0.05; done |");
+  terminal.await(ContainsRegex("Reading [0-9.]+ .iB of standard input"));
+  terminal.folder().write("stop", "");
+  terminal.await(AllOf(HasSubstr("status 0"), Not(HasSubstr("Reading")), Not(HasSubstr("Making"))));
 }
 
 TEST(Browser, FollowsAResizeAndRestoresTheTerminalOnAnySignal) {
@@ -105,14 +122,17 @@ TEST(Functop, SortsFiltersPausesAnnotatesAndSaves) {
   terminal.press({"c"});
   terminal.await(AllOf(HasSubstr("Callers of compare_slowly"), HasSubstr("libc.so.6")));
   terminal.press({"BSpace", "a"});
-  terminal.await(AllOf(HasSubstr("Annotation of compare_slowly"), ContainsRegex("[0-9]% .*: +(sub|add|jne|b\\.ne)")));
+  terminal.await(AllOf(HasSubstr("Annotation of compare_slowly"),
+                       ContainsRegex("[0-9]% .*: +(sub|add|jne|b\\.ne)")));
   terminal.press({"BSpace", "s", "f", "sort_", "Enter"});
-  terminal.await(AllOf(HasSubstr("by total"), HasSubstr("sort_numbers"), Not(HasSubstr("compare_slowly"))));
+  terminal.await(
+      AllOf(HasSubstr("by total"), HasSubstr("sort_numbers"), Not(HasSubstr("compare_slowly"))));
   terminal.press({"w", "C-u", "top.pb.gz", "Enter"});
   terminal.await(HasSubstr("Saved top.pb.gz"));
 
   // What was saved is what has been on the screen since the pause.
-  const Json saved = Json::parse(run(tool("stackview", {terminal.folder() / "top.pb.gz", "--json"})).out);
+  const Json saved =
+      Json::parse(run(tool("stackview", {terminal.folder() / "top.pb.gz", "--json"})).out);
   EXPECT_GT(Stacks(saved).weight({"main", "sort_numbers", "compare_slowly"}), 0);
   std::string screen = terminal.screen();
   std::erase(screen, ',');
@@ -126,9 +146,11 @@ TEST(Functop, SortsFiltersPausesAnnotatesAndSaves) {
 }
 
 TEST(Functop, LeavesItsLastFrameAndTheCommandsStatus) {
-  const Terminal terminal(tool("functop", {"-F", "499", "--", "sh", "-c", "\"$0\" split 200; exit 3", workload_path("burn")}));
+  const Terminal terminal(tool("functop", {"-F", "499", "--", "sh", "-c",
+                                           "\"$0\" split 200; exit 3", workload_path("burn")}));
   terminal.await_restored(3);
-  EXPECT_THAT(terminal.tmux({"capture-pane", "-p", "-S", "-"}).out, AllOf(HasSubstr("[.] heavy_part"), Not(HasSubstr("truth"))));
+  EXPECT_THAT(terminal.tmux({"capture-pane", "-p", "-S", "-"}).out,
+              AllOf(HasSubstr("[.] heavy_part"), Not(HasSubstr("truth"))));
 }
 
 TEST(Functop, RestoresTheTerminalOnASignal) {
@@ -142,17 +164,21 @@ TEST(Functop, RestoresTheTerminalOnASignal) {
 }
 
 TEST(Functop, PrintsPlainFramesToAPipeWithKernelAndUserMarks) {
-  const Trace trace = trace_attached("functop", {"-F", "499", "-i", "100ms", "--sort", "total"}, workload("burn", {"kernel", "400"}));
-  EXPECT_THAT(trace.out, AllOf(ContainsRegex("\\[k\\] [a-z_0-9]*sys_read"), ContainsRegex("burn +\\[\\.\\] read_zeroes"),
+  const Trace trace = trace_attached("functop", {"-F", "499", "-i", "100ms", "--sort", "total"},
+                                     workload("burn", {"kernel", "400"}));
+  EXPECT_THAT(trace.out, AllOf(ContainsRegex("\\[k\\] [a-z_0-9]*sys_read"),
+                               ContainsRegex("burn +\\[\\.\\] read_zeroes"),
                                ContainsRegex("\n\n[0-9:]{8} "), Not(HasSubstr("\x1b"))));
 }
 
 TEST(Functop, FramesAddUpToTheCpuTimeUsed) {
-  const Trace trace = trace_attached("functop", {"-F", "999", "-i", "100ms", "--json"}, workload("burn", {"split", "400"}));
+  const Trace trace = trace_attached("functop", {"-F", "999", "-i", "100ms", "--json"},
+                                     workload("burn", {"split", "400"}));
   int64_t heavy = 0;
   int64_t samples = 0;
   for (const Json& frame : Json::parse_lines(trace.out)) {
-    for (const Json& row : frame["rows"].rows("name", "heavy_part")) heavy += row["total"].integer();
+    for (const Json& row : frame["rows"].rows("name", "heavy_part"))
+      heavy += row["total"].integer();
     samples += frame["rows"].sum("self");
   }
   EXPECT_TRUE(within(0.25, samples, 400));
