@@ -61,7 +61,7 @@ void check_inputs(StackviewOptions& options, const Outputs& outputs) {
 Profile load(std::span<const std::string> paths, const StackviewOptions& options,
              Progress& progress) {
   Profile profile = read_recordings(paths, options.event, progress);
-  if (options.symbolize) {
+  if (options.symbolize || options.names.debuginfod || !options.names.debug_dirs.empty()) {
     NameOptions names = options.names;
     names.lines = true;  // --lines only says whether they are shown
     progress.announce("Naming frames");

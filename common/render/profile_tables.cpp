@@ -4,12 +4,16 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/quality.h"
 
 namespace tracelet {
 namespace {
+
+// On its way to JSON, a row takes over a kilobyte.
+constexpr size_t kMaxTreeRows = 250'000;
 
 Column shown_left(std::string heading) {
   return {.heading = std::move(heading), .align = Column::Align::left};
@@ -136,6 +140,12 @@ Table tree_table(const FunctionStacks& stacks, TreeWalk walk) {
                {.key = "self"},
                {.key = "total"}}};
   for (; walk.next(); walk.descend()) {
+    if (table.rows.size() == kMaxTreeRows) {
+      throw Error(
+          fmt::format("the tree has more than the limit of {} branches",
+                      format_count(kMaxTreeRows)),
+          "Leave out the lightest with --min-percent 0.01, or take all the stacks with -f.");
+    }
     const Branch& branch = walk.branch();
     table.rows.push_back({whole.share(branch.total), whole.share(branch.self),
                           whole.amount(branch.total), walk.depth(),

@@ -41,8 +41,8 @@ class RecentProfiles {
 
 }  // namespace
 
-Profile show_live(Session& session, const std::string& subject, BrowserSetup setup, uint64_t window_ns,
-                  const std::function<Report()>& make) {
+Profile show_live(Session& session, const std::string& subject, BrowserSetup setup,
+                  uint64_t window_ns, const std::function<Report()>& make) {
   session.start(subject);
   const uint64_t interval_ns = session.options().interval_ns;
   RecentProfiles recent((window_ns + interval_ns - 1) / interval_ns);

@@ -28,9 +28,7 @@ std::string piped_through(const std::string& command, std::string_view bytes) {
 
 TEST(FoldedReader, ReadsFilesAsPeopleSaveThem) {
   const std::string clean = "a;b 5\na;é;c 7\n";
-  for (const char* saved : {"a;b 5\r\na;é;c 7\r\n", "a;b 5\ra;é;c 7\r",
-                            "\xef\xbb\xbf"
-                            "a;b 5\na;é;c 7",
+  for (const char* saved : {"a;b 5\r\na;é;c 7\r\n", "a;b 5\ra;é;c 7\r", "\ufeffa;b 5\na;é;c 7",
                             "\n\na;b\t5  \n\n  a;é;c   7\n\n", "a;é;c 3\na;b 5.0\na;é;c 4e0\n"}) {
     EXPECT_EQ(as_folded(saved), clean) << saved;
     EXPECT_THAT(read_bytes(saved).info.notes, ElementsAre()) << saved;
