@@ -37,6 +37,7 @@ int offcputime_main(int argc, char** argv) {
   command.flag("-s,--offset", command.options.output.style.offsets,
                "Show each frame's offset in its function");
   add_stack_options(command, stack_options);
+  add_stack_grouping(command, stack_options);
   command.example("-p 181 5", "where PID 181 blocks, over 5 s");
   command.example("-p 181 --wakers -o wait.svg 5", "the same as a flame graph, with the wakers");
   command.example("--state 2 -m 1000 10", "uninterruptible waits of 1 ms or more");

@@ -14,6 +14,7 @@ int profile_main(int argc, char** argv) {
   command.flag("-a,--annotations", command.options.output.style.mark_kernel,
                "Add _[k] to the names of kernel frames");
   add_stack_options(command, stack_options);
+  add_stack_grouping(command, stack_options);
   command.example("-p 181 -o cpu.svg 30", "a flame graph of PID 181 over 30 s");
   command.example("-f -- xz big.log", "folded stacks of one command");
   command.example("-e context-switches -o cs.svg 10", "who gives up the CPU, system-wide");

@@ -1,6 +1,7 @@
 // Captures the current thread's stack, and adds weight to stacks. See docs/architecture.md.
 #pragma once
 
+#include "bpf/lib/cgroup.bpf.h"
 #include "bpf/lib/stack_copy.bpf.h"
 #include "bpf/lib/window.bpf.h"
 
@@ -102,6 +103,7 @@ static __always_inline void label_row(struct stack_labels* labels, struct task_s
   labels->interval = event->interval;
   labels->stack = event->stack;
   labels->tag = event->tag;
+  labels->cgroup_id = cgroup_id_of(task);
   copy_comm(labels->comm, task);
   copy_comm(labels->process, task->group_leader);
   labels->pid = visible_pid(task);
@@ -114,7 +116,7 @@ static __always_inline void label_row(struct stack_labels* labels, struct task_s
 static __always_inline __u64 row_key(struct task_struct* task, const struct stack_event* event) {
   __u64 key = mix_hash(mix_hash(event->stack, event->interval), event->tag);
   // The idle tasks share ID 0, and differ in their comms.
-  key = mix_hash(key, task->pid);
+  key = mix_hash(key, cgroup_id_of(task) << 32 | task->pid);
   key = mix_hash(mix_hash(key, comm_word(task, 0)), comm_word(task, 1));
   key = mix_hash(mix_hash(key, event->waker.stack), event->waker.tid);
   return mix_hash(key, (__u64)slice_of(event->from_ns) << 32 | slice_of(event->to_ns));

@@ -38,6 +38,7 @@ struct stack_labels {
   __u64 interval;
   __u64 stack;
   __u64 tag;  // the tool's own: a kind of switch, an account, a lock
+  __u64 cgroup_id;
   char comm[COMM_BYTES];
   char process[COMM_BYTES];
   __u32 pid;

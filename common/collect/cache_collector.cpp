@@ -63,7 +63,7 @@ std::string cached_file_name(const cachestat_key& key, const cachestat_row& row,
 
 CacheCollector::CacheCollector(Trace& trace, const CacheOptions& options)
     : probe_(std::make_unique<Probe<cachestat_bpf>>(trace)), by_(options.by) {
-  if (is_by_cgroup(by_)) cgroups_.emplace(trace.target().hierarchy());
+  if (is_by_cgroup(by_)) trace.cgroups().scan();
   Probe<cachestat_bpf>& probe = *probe_;
   probe->rodata->config = {.by_process = by_ == Grouping::process,
                            .by_cgroup = is_by_cgroup(by_),
@@ -86,7 +86,7 @@ std::vector<CacheRow> CacheCollector::take_rows() {
     if (!probe_->trace().ended().covers(key.interval)) return false;
     std::string name(field_text(counted.comm));
     if (by_ == Grouping::file) name = cached_file_name(key, counted, mounts);
-    if (cgroups_) name = group_name(cgroups_->name(key.id), by_);
+    if (is_by_cgroup(by_)) name = group_name(probe_->trace().cgroups().name(key.id), by_);
     CacheRow& row =
         by_ == Grouping::process ? merged[{"", key.id, key.birth}] : merged[{name, 0, 0}];
     row.name = name;

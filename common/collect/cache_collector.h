@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,7 +49,6 @@ class CacheCollector {
 
   std::unique_ptr<Probe<cachestat_bpf>> probe_;
   Grouping by_;
-  std::optional<CgroupNames> cgroups_;
 };
 
 }  // namespace tracelet

@@ -23,8 +23,12 @@ bool is_interrupt_entry(std::string_view name) {
 }  // namespace
 
 ProfileBuilder::ProfileBuilder(const ProfileRecipe& recipe, StackStore& store, CodeNames& names,
-                               uint64_t slice_ns)
-    : recipe_(recipe), store_(store), names_(names), profile_(recipe.value_types) {
+                               CgroupNames& cgroups, uint64_t slice_ns)
+    : recipe_(recipe),
+      store_(store),
+      names_(names),
+      cgroups_(cgroups),
+      profile_(recipe.value_types) {
   profile_.info.title = recipe.title;
   profile_.info.slice_ns = slice_ns;
 }
@@ -88,6 +92,9 @@ void ProfileBuilder::label(SampleKey& key, const stack_labels& labels) {
   key.tid = labels.tid;
   key.comm = name(field_text(labels.comm));
   key.process = name(field_text(labels.process));
+  const CgroupName cgroup = cgroups_.name(labels.cgroup_id);
+  key.cgroup = profile_.intern_string(cgroup.path);
+  if (cgroup.container != kHostLabel) key.container = profile_.intern_string(cgroup.container);
   if (labels.waker.stack == STACK_NONE) return;
   const Interned waker = intern(labels.waker.stack, true);
   key.waker_stack = waker.stack;

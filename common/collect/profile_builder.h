@@ -12,6 +12,7 @@
 #include "collect/stack_store.h"
 #include "kernel/kernel_symbols.h"
 #include "model/profile.h"
+#include "process/cgroup_names.h"
 #include "process/code_modules.h"
 #include "symbols/symbolizer.h"
 
@@ -39,7 +40,7 @@ struct CodeNames {
 class ProfileBuilder {
  public:
   ProfileBuilder(const ProfileRecipe& recipe, StackStore& store, CodeNames& names,
-                 uint64_t slice_ns);
+                 CgroupNames& cgroups, uint64_t slice_ns);
 
   // A row whose stack is unknown counts as lost.
   void add(const stack_row& row);
@@ -61,6 +62,7 @@ class ProfileBuilder {
   const ProfileRecipe& recipe_;
   StackStore& store_;
   CodeNames& names_;
+  CgroupNames& cgroups_;
   Profile profile_;
   std::unordered_map<uint64_t, Interned> stacks_;
   std::unordered_map<uint64_t, Interned> waker_stacks_;

@@ -42,7 +42,7 @@ RunQueueCollector::RunQueueCollector(Trace& trace, const RunQueueOptions& option
   bpf_map__set_max_entries(probe->maps.rows, options.by == Grouping::none ? 1 : options.max_rows);
   bpf_map__set_max_entries(probe->maps.rivals, kMostRivals);
   bpf_map__set_max_entries(probe->maps.lines, libbpf_num_possible_cpus());
-  if (is_by_cgroup(options.by) || trace.target().cgroup) cgroups();
+  if (is_by_cgroup(options.by) || trace.target().cgroup) trace.cgroups().scan();
   probe.attach();
   trace.on_interval_end([&probe] { BpfObject::run_iterator(probe->progs.settle_waits); });
   quotas_.emplace(trace);
@@ -51,11 +51,6 @@ RunQueueCollector::RunQueueCollector(Trace& trace, const RunQueueOptions& option
 }
 
 RunQueueCollector::~RunQueueCollector() = default;
-
-CgroupNames& RunQueueCollector::cgroups() {
-  if (!cgroups_) cgroups_.emplace(probe_->trace().target().hierarchy());
-  return *cgroups_;
-}
 
 void RunQueueCollector::watch_target_cgroups() {
   std::set<uint64_t> ids;
@@ -73,7 +68,7 @@ std::vector<RunQueueRow> RunQueueCollector::take_rows() {
     if (!probe_->trace().ended().covers(key.interval)) return false;
     RunQueueRow* row = nullptr;
     if (is_by_cgroup(options_.by)) {
-      const std::string name = group_name(cgroups().name(key.id), options_.by);
+      const std::string name = group_name(probe_->trace().cgroups().name(key.id), options_.by);
       row = &merged[{name, 0, 0}];
       row->name = name;
     } else {
@@ -101,7 +96,8 @@ std::vector<Rival> RunQueueCollector::take_rivals() {
     if (!probe_->trace().ended().covers(key.interval)) return false;
     Rival& known = merged[{key.kernel_pid, key.start_ns}];
     known = {static_cast<uint32_t>(counted.pid), std::string(field_text(counted.comm)),
-             cgroups().name(counted.cgroup_id).container, known.wait_ns + counted.wait_ns};
+             probe_->trace().cgroups().name(counted.cgroup_id).container,
+             known.wait_ns + counted.wait_ns};
     return true;
   };
   take_entries<rival_key, rival>((*probe_)->maps.rivals, add_rival);

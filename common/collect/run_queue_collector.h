@@ -11,7 +11,6 @@
 #include "collect/probe.h"
 #include "collect/quota_watch.h"
 #include "model/histogram.h"
-#include "process/cgroup_names.h"
 
 struct runqlat_bpf;
 
@@ -67,11 +66,9 @@ class RunQueueCollector {
   void watch_target_cgroups();
   std::vector<RunQueueRow> take_rows();
   std::vector<Rival> take_rivals();
-  CgroupNames& cgroups();
 
   std::unique_ptr<Probe<runqlat_bpf>> probe_;
   RunQueueOptions options_;
-  std::optional<CgroupNames> cgroups_;
   std::optional<QuotaWatch> quotas_;
 };
 

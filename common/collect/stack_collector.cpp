@@ -66,6 +66,7 @@ void StackCollector::attach() {
     throw errno_error("cannot map the ring buffer", "Check that the machine has free memory.");
 
   Trace& trace = object_.trace();
+  if (trace.target().cgroup || is_by_cgroup(options_.by)) trace.cgroups().scan();
   // A read of either kind is followed by a tick, which does the work.
   trace.on_readable(ring_buffer__epoll_fd(ring_.get()), [] {});
   for (const int descriptor : mapping_events_.descriptors()) trace.on_readable(descriptor, [] {});
@@ -169,7 +170,7 @@ Profile StackCollector::snapshot(const ProfileRecipe& recipe) {
   const Interval& interval = object_.trace().ended();
   read_ring();
   if (!options_.only_user_frames) names_.kernel.refresh();
-  ProfileBuilder builder(recipe, store_, names_, options_.slice_ns());
+  ProfileBuilder builder(recipe, store_, names_, object_.trace().cgroups(), options_.slice_ns());
   const auto take = [&](stack_row row) {
     if (!interval.covers(row.labels.interval)) return false;
     row.labels.stack = store_.redeem(row.labels.stack, false);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "collect/grouping.h"
 #include "symbols/name_options.h"
 
 namespace tracelet {
@@ -13,6 +14,7 @@ struct StackOptions {
   bool only_user_frames = false;
   bool only_kernel_frames = false;
   bool timeline = false;
+  Grouping by = Grouping::none;
   UnwindMode unwind = UnwindMode::automatic;
   uint32_t storage_size = 65536;  // distinct stacks in one interval, counted for each thread
   uint32_t copy_bytes = 0;        // 0 for the default

@@ -36,7 +36,7 @@ SyscallRow lost_calls(const Losses& losses) {
 
 SyscallCollector::SyscallCollector(Trace& trace, const SyscallOptions& options)
     : probe_(std::make_unique<Probe<syscount_bpf>>(trace)), by_(options.by) {
-  if (is_by_cgroup(by_)) cgroups_.emplace(trace.target().hierarchy());
+  if (is_by_cgroup(by_)) trace.cgroups().scan();
   Probe<syscount_bpf>& probe = *probe_;
   syscount_config& config = probe->rodata->config;
   config = {.parent_pid = options.parent_pid,
@@ -72,12 +72,13 @@ SyscallCounts SyscallCollector::snapshot() {
   take_per_cpu<call_totals>(probe->maps.slots, interval.half() * SYSCALL_SLOTS, SYSCALL_SLOTS,
                             add_slot);
 
+  const auto name_of = [&](uint64_t id) {
+    return is_by_cgroup(by_) ? group_name(probe.trace().cgroups().name(id), by_) : syscall_name(id);
+  };
   const auto add_row = [&](const syscount_key& key, const syscount_row& counted) {
     if (!interval.covers(key.interval)) return false;
-    SyscallRow& row =
-        by_ == Grouping::process
-            ? processes[{key.id, key.process_start_ns}]
-            : calls[cgroups_ ? group_name(cgroups_->name(key.id), by_) : syscall_name(key.id)];
+    SyscallRow& row = by_ == Grouping::process ? processes[{key.id, key.process_start_ns}]
+                                               : calls[name_of(key.id)];
     row.name = field_text(counted.comm);
     row.pid = static_cast<uint32_t>(counted.pid);
     add_totals(row, counted.totals);

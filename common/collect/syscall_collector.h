@@ -3,13 +3,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "collect/grouping.h"
 #include "collect/probe.h"
-#include "process/cgroup_names.h"
 
 struct syscount_bpf;
 
@@ -51,7 +49,6 @@ class SyscallCollector {
  private:
   std::unique_ptr<Probe<syscount_bpf>> probe_;
   Grouping by_;
-  std::optional<CgroupNames> cgroups_;
 };
 
 }  // namespace tracelet

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "process/cgroup_names.h"
 #include "process/target.h"
 
 namespace tracelet {
@@ -31,10 +32,11 @@ class Trace {
 
   // `command_pid` is that of the target's command, if it has one.
   Trace(Target target, uint32_t command_pid)
-      : target_(std::move(target)), command_pid_(command_pid) {}
+      : target_(std::move(target)), command_pid_(command_pid), cgroups_(target_.hierarchy()) {}
 
   const Target& target() const { return target_; }
   uint32_t command_pid() const { return command_pid_; }
+  CgroupNames& cgroups() { return cgroups_; }
 
   // Told each interval's name as it begins.
   void on_new_interval(std::function<void(uint64_t)> publish) {
@@ -69,6 +71,7 @@ class Trace {
 
   Target target_;
   uint32_t command_pid_;
+  CgroupNames cgroups_;
   uint64_t trace_start_ns_ = 0;
   uint64_t next_tick_ns_ = 0;
   Interval current_;

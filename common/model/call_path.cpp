@@ -86,10 +86,20 @@ void CallPaths::append_stack(std::vector<Step>& path, StringId comm, StackEnd en
   }
 }
 
+std::string_view CallPaths::first_label_in(std::span<const Step> path) const {
+  if (style_.first_label == nullptr || path.empty() || path.front().kind != StepKind::comm)
+    return "";
+  return style_.first_label == &SampleKey::cgroup ? "cgroup" : "container";
+}
+
 std::vector<Step> CallPaths::path(SampleId id) {
   const SampleKey& key = profile_.key(id);
   if (key.end == StackEnd::lost) return {step(kLostMarker, StepKind::marker)};
   std::vector<Step> path;
+  if (style_.first_label != nullptr) {
+    const std::string_view label = profile_.string(key.*style_.first_label);
+    path.push_back(step(label.empty() ? kHostLabel : label, StepKind::comm));
+  }
   append_stack(path, key.comm, key.end, key.stack);
   if (key.waker_comm != 0) {
     path.push_back(step(kWakerDelimiter, StepKind::marker));

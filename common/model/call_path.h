@@ -14,6 +14,7 @@ namespace tracelet {
 
 inline constexpr std::string_view kTruncatedMarker = "[truncated]";
 inline constexpr std::string_view kLostMarker = "[lost]";
+inline constexpr std::string_view kHostLabel = "[host]";  // in place of a container
 inline constexpr std::string_view kKernelDelimiter = "-";
 inline constexpr std::string_view kWakerDelimiter = "--";
 inline constexpr std::string_view kKernelSuffix = "_[k]";
@@ -23,6 +24,8 @@ struct PathStyle {
   bool mark_kernel = false;     // "_[k]" after kernel functions
   bool lines = false;           // "name (file:line)"
   bool offsets = false;         // "name+0x1c"
+  // The cgroup or the container, to stand before the comm.
+  StringId SampleKey::*first_label = nullptr;
 };
 
 enum class StepKind : uint8_t { comm, marker, native, inlined, kernel, jit, interpreted, name };
@@ -38,10 +41,13 @@ class CallPaths {
  public:
   CallPaths(const Profile& profile, const PathStyle& style);
 
-  // The comm, if the sample has one; "[truncated]", if it applies; the frames, root first, inlined
-  // functions among them. With a waker there follow "--", the waker's frames, leaf first, and its
-  // comm. Lost weight is "[lost]" alone.
+  // The style's first label; the comm, if the sample has one; "[truncated]", if it applies; the
+  // frames, root first, inlined functions among them. With a waker there follow "--", the waker's
+  // frames, leaf first, and its comm. Lost weight is "[lost]" alone.
   std::vector<Step> path(SampleId id);
+
+  // The first label's name, "cgroup" or "container"; empty if this path has none.
+  std::string_view first_label_in(std::span<const Step> path) const;
 
   // A frame's function and those inlined into it. One without a name is "module+0xOFFSET".
   std::span<const Step> steps(FrameId id) const;

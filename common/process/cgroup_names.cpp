@@ -9,8 +9,6 @@
 
 namespace tracelet {
 
-CgroupNames::CgroupNames(Hierarchy hierarchy) : hierarchy_(std::move(hierarchy)) { scan(); }
-
 void CgroupNames::scan() {
   const RuntimeState state;
   walk_cgroups(hierarchy_, [&](const Cgroup& cgroup) {

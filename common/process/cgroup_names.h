@@ -4,31 +4,29 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <string_view>
+#include <utility>
 
 #include "kernel/cgroups.h"
+#include "model/call_path.h"
 
 namespace tracelet {
-
-// In place of a container, for a cgroup that is in none.
-inline constexpr std::string_view kHostLabel = "[host]";
 
 struct CgroupName {
   std::string path;
   std::string container;  // its label, or kHostLabel
 };
 
-// Make it before the trace starts: it then knows the cgroups that are removed during the trace.
 class CgroupNames {
  public:
-  explicit CgroupNames(Hierarchy hierarchy);
+  explicit CgroupNames(Hierarchy hierarchy) : hierarchy_(std::move(hierarchy)) {}
+
+  // Learns the cgroups that exist now, so that those removed during a trace keep their names.
+  void scan();
 
   // Both are "[cgroup ID]" for one that came and went unseen, or lies outside what is mounted.
   CgroupName name(uint64_t id);
 
  private:
-  void scan();
-
   Hierarchy hierarchy_;
   std::map<uint64_t, CgroupName> names_;
   uint64_t next_scan_ns_ = 0;

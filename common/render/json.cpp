@@ -48,7 +48,9 @@ Object thread_fields(const CallPaths& paths, uint32_t pid, std::span<const Step>
 
 Object stack_fields(const Profile& profile, const CallPaths& paths, const NamedStack& stack) {
   const auto [own, waker] = split_at_waker(paths, stack.path);
-  Object fields = thread_fields(paths, stack.pid, own);
+  const std::string_view label = paths.first_label_in(own);
+  Object fields = thread_fields(paths, stack.pid, std::span(own).subspan(label.empty() ? 0 : 1));
+  if (!label.empty()) fields.emplace_back(label, paths.name(own.front().name));
   fields.emplace_back("value",
                       json_amount(stack.values.front(), profile.value_types().front().unit));
   for (size_t type = 1; type < stack.values.size(); ++type) {

@@ -44,6 +44,8 @@ SampleKey call_path_key(const SampleKey& key) {
   return {.stack = key.stack,
           .end = key.end,
           .comm = key.comm,
+          .cgroup = key.cgroup,
+          .container = key.container,
           .waker_stack = key.waker_stack,
           .waker_end = key.waker_end,
           .waker_comm = key.waker_comm};

@@ -92,7 +92,11 @@ std::string stack_listing(const Profile& profile, const PathStyle& style) {
   for (const NamedStack& stack : stacks) {
     const auto [own, waker] = split_at_waker(paths, stack.path);
     if (!waker.empty()) text += listed_waker(paths, waker, stack.waker_pid);
-    text += listed_thread(paths, own, waker.empty() ? "-" : "target:", stack.pid);
+    const std::string label(paths.first_label_in(own));
+    text += listed_thread(paths, std::span(own).subspan(label.empty() ? 0 : 1),
+                          waker.empty() ? "-" : "target:", stack.pid);
+    if (!label.empty())
+      text += fmt::format("    {:<16} {}\n", label + ":", paths.name(own.front().name));
     text += fmt::format("        {}\n\n", printed_weight(profile, stack.values.front()));
   }
   return text;

@@ -54,6 +54,14 @@ void add_stack_options(TraceCommand& command, StackOptions& options) {
   });
 }
 
+void add_stack_grouping(TraceCommand& command, StackOptions& options) {
+  command.group_by(options.by, {Grouping::cgroup, Grouping::container});
+  command.after_parsing([&options, &style = command.options.output.style] {
+    if (options.by == Grouping::cgroup) style.first_label = &SampleKey::cgroup;
+    if (options.by == Grouping::container) style.first_label = &SampleKey::container;
+  });
+}
+
 void add_sampling_options(TraceCommand& command, ProfileOptions& options) {
   command.option(
       "-e,--event", "EVENT",

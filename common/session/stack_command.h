@@ -13,6 +13,9 @@ namespace tracelet {
 // -U, -K, -d, --unwind, the sizes, --timeline and the options for names.
 void add_stack_options(TraceCommand& command, StackOptions& options);
 
+// --by, which makes the cgroup or the container each stack's first frame.
+void add_stack_grouping(TraceCommand& command, StackOptions& options);
+
 // What is sampled, how often and where: -e, -F, -c, -C and -I.
 void add_sampling_options(TraceCommand& command, ProfileOptions& options);
 
