@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "kernel/kernel_btf.h"
 
 namespace tracelet {
 namespace {
@@ -25,6 +26,20 @@ Error attach_error(const bpf_program* program) {
   const int code = errno;
   return errno_error(fmt::format("cannot attach to {}", bpf_program__section_name(program)),
                      kKernelCure, code);
+}
+
+// libbpf says only "No such process" of a hook that is not in the kernel's BTF.
+void refuse_missing_hook(const bpf_object* object) {
+  const KernelBtf kernel;
+  bpf_program* program = nullptr;
+  bpf_object__for_each_program(program, object) {
+    const std::string_view section = bpf_program__section_name(program);
+    const std::string hook(section.substr(section.find('/') + 1));
+    if (bpf_program__autoload(program) && section.starts_with("tp_btf/") &&
+        !kernel.has_tracepoint(hook)) {
+      throw Error("this kernel has no tracepoint " + hook, kKernelCure);
+    }
+  }
 }
 
 }  // namespace
@@ -43,6 +58,7 @@ void BpfObject::load() {
   const int result = bpf_object__load_skeleton(&skeleton_);
   malloc_trim(0);  // gives back the megabytes that the kernel's BTF took
   if (result == 0) return;
+  if (result == -ESRCH) refuse_missing_hook(*skeleton_.obj);
   const bool too_large = result == -ENOMEM || result == -E2BIG;
   throw errno_error(
       "the kernel refused the BPF program",

@@ -40,8 +40,8 @@ int main(int argc, char** argv) {
   CPU_SET(cpu, &shared_cpu);
   must(sched_setaffinity(0, sizeof shared_cpu, &shared_cpu) == 0, "sched_setaffinity");
 
-  add_schedstat(-1);
   ready();
+  add_schedstat(-1);
   spin_until_ns = clock_ns(CLOCK_MONOTONIC) + number_argument(argc, argv, 2, 500) * 1000000;
   pthread_t others[kMostSpinners];
   for (long at = 1; at < count; ++at) {
