@@ -92,9 +92,11 @@ void ProfileBuilder::label(SampleKey& key, const stack_labels& labels) {
   key.tid = labels.tid;
   key.comm = name(field_text(labels.comm));
   key.process = name(field_text(labels.process));
-  const CgroupName cgroup = cgroups_.name(labels.cgroup_id);
-  key.cgroup = profile_.intern_string(cgroup.path);
-  if (cgroup.container != kHostLabel) key.container = profile_.intern_string(cgroup.container);
+  if (labels.cgroup_id != 0) {  // a sample taken without BPF has none
+    const CgroupName cgroup = cgroups_.name(labels.cgroup_id);
+    key.cgroup = profile_.intern_string(cgroup.path);
+    if (cgroup.container != kHostLabel) key.container = profile_.intern_string(cgroup.container);
+  }
   if (labels.waker.stack == STACK_NONE) return;
   const Interned waker = intern(labels.waker.stack, true);
   key.waker_stack = waker.stack;

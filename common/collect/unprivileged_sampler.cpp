@@ -201,7 +201,7 @@ std::vector<std::string> UnprivilegedSampler::notes(uint64_t lost) const {
 
 Profile UnprivilegedSampler::snapshot(const ProfileRecipe& recipe) {
   count_samples(trace_.ended().end_ns);
-  ProfileBuilder builder(recipe, store_, names_, options_.slice_ns());
+  ProfileBuilder builder(recipe, store_, names_, trace_.cgroups(), options_.slice_ns());
   rows_.take_if([&](const stack_row& row) {
     builder.add(row);
     return true;
