@@ -146,10 +146,17 @@ static __noinline bool add_to_row(struct task_struct* task, const struct stack_e
   return bpf_map_update_elem(&stack_rows, &key, &record.row, BPF_NOEXIST) == 0;
 }
 
-// Adds the event to its stack's row in this thread, or else to the losses. Inlined, because Linux
-// 6.1's verifier loses track of a constant that a callee reads from its caller's stack: having seen
-// STACK_LOST there once, it would remove the other branch as dead code.
+// Linux 6.1's verifier loses track of a constant that a function reads from its caller's stack:
+// having seen one value there, it removes the branches for all others as dead code. After a call
+// to a global function, which might have written anything, it assumes nothing.
+__noinline int hide_from_verifier(const struct stack_event* event) {
+  asm volatile("" : : "r"(event) : "memory");
+  return 0;
+}
+
+// Adds the event to its stack's row in this thread, or else to the losses.
 static __always_inline void count_stack(struct task_struct* task, const struct stack_event* event) {
+  hide_from_verifier(event);
   if (event->stack <= STACK_LOST || !add_to_row(task, event)) {
     count_loss(event->interval, event->tag, event->count, event->weight);
   }
