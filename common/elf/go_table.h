@@ -23,7 +23,18 @@ class GoTable {
   // The file and line alone.
   SourcePlace line_at(ElfAddress address) const;
 
+
+  struct StackUse {
+    uint32_t size_bytes;  // between the stack pointer and the return address
+    ElfAddress end;       // of the instructions for which it holds
+  };
+  std::optional<StackUse> stack_use_at(ElfAddress address) const;
+
  private:
+  struct Run {
+    uint32_t value;
+    uint64_t end_bytes;
+  };
   struct Entry {
     ElfAddress start;
     FileOffset record;  // of the runtime's _func, past its first field
@@ -33,7 +44,7 @@ class GoTable {
   const Entry* entry_at(ElfAddress address) const;
   Symbol symbol(const Entry& entry) const;
   uint32_t field(FileOffset array, uint64_t index) const;
-  std::optional<uint32_t> value_at(uint32_t table, uint64_t distance_bytes) const;
+  std::optional<Run> run_at(uint32_t table, uint64_t distance_bytes, uint64_t most_bytes) const;
 
   std::shared_ptr<const ElfFile> file_;
   uint64_t instruction_bytes_ = 1;

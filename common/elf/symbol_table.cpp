@@ -117,6 +117,12 @@ std::optional<Symbol> SymbolTable::find(ElfAddress address) {
   return last_found_;
 }
 
+std::vector<ElfAddress> SymbolTable::starts() const {
+  std::vector<ElfAddress> starts;
+  for (const Entry& entry : entries_) starts.push_back({entry.start});
+  return starts;
+}
+
 std::vector<Symbol> SymbolTable::all() const {
   std::vector<Symbol> symbols;
   const std::string names = file_->bytes(names_);

@@ -29,6 +29,7 @@ class SymbolTable {
   bool empty() const { return entries_.empty(); }
   // Among aliases, the name that a programmer would know.
   std::optional<Symbol> find(ElfAddress address);
+  std::vector<ElfAddress> starts() const;
   // Every alias too.
   std::vector<Symbol> all() const;
 

@@ -3,9 +3,15 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/address.h"
 #include "bpf/lib/unwind_rule.h"
 
 namespace tracelet {
+
+struct RuleStretch {
+  unwind_rule rule;
+  ElfAddress end;  // the rule holds up to here
+};
 
 // RULE_NO_CFI for a row that the rule cannot express.
 unwind_rule translate_row(Dwarf_Frame& row);

@@ -6,11 +6,10 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
-#include <vector>
 
 #include "bpf/lib/unwind_rule.h"
 #include "elf/elf_file.h"
-#include "elf/function_ranges.h"
+#include "unwind/gap_rules.h"
 
 namespace tracelet {
 
@@ -30,24 +29,23 @@ class FileRules {
   unwind_rule rule_at(FileOffset offset);
 
   // Frees what libdw has cached, which after a whole table is every FDE.
-  void trim() { tables_.reset(); }
+  void trim() {
+ tables_.reset();
+ gaps_.reset();
+}
 
  private:
   struct Tables {
     Handle<Elf, elf_end> elf;
     Handle<Dwarf_CFI, dwarf_cfi_end> cfi;
-    std::optional<std::vector<FunctionRange>> functions;
-  };
-  struct Stretch {
-    unwind_rule rule;
-    ElfAddress end;
   };
 
-  std::optional<Stretch> described_at(ElfAddress address);
-  Stretch inferred_at(ElfAddress address);
+  std::optional<RuleStretch> described_at(ElfAddress address);
+  RuleStretch inferred_at(ElfAddress address, const Segment& segment);
 
   std::shared_ptr<const ElfFile> file_;
   std::optional<Tables> tables_;
+  std::optional<GapRules> gaps_;
   std::unordered_map<uint64_t, unwind_rule> remembered_;
 };
 

@@ -1,6 +1,7 @@
 // Stacks reach their root through code without frame pointers, by each way of unwinding.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <random>
 
 #include "base/files.h"
@@ -20,6 +21,13 @@ class WholeStacks : public testing::TestWithParam<const char*> {
 
   static Stacks stacks_of(const Arguments& command) {
     return Stacks(trace_attached("profile", options(), command).report());
+  }
+
+  // Expects 99% of the samples to reach their root.
+  static Stacks whole_stacks_of(const Arguments& command) {
+    Stacks stacks = stacks_of(command);
+    EXPECT_LE(stacks.share({"[truncated]"}), 0.01) << command[0] << stacks.through({"[truncated]"});
+    return stacks;
   }
 
   // The command must wait for the end of its stdin before it works.
@@ -112,6 +120,63 @@ TEST_P(WholeStacks, OrMarkedAsTruncatedPastTheDepthLimit) {
   const Stacks deep = Stacks(report).through({"heavy_part"});
   EXPECT_EQ(deep.share({"[truncated]", "descend", "heavy_part"}), 1);
   EXPECT_LE(report["complete"].integer(), report["samples"].integer() - deep.total());
+}
+
+constexpr std::array kCLibraries{"odd_frames", "odd_frames_static", "odd_frames_musl",
+                                 "odd_frames_musl_static"};
+
+TEST_P(WholeStacks, OutOfASignalHandler) {
+  for (const char* program : kCLibraries) {
+    const Stacks stacks = whole_stacks_of(workload(program, {"signal", "100"}));
+    EXPECT_GE(stacks.share({"main", "be_interrupted", "*", "handle_signal"}), 0.95)
+        << program << stacks;
+  }
+}
+
+TEST_P(WholeStacks, ThroughEachCLibraryInASecondThread) {
+  for (const char* program : kCLibraries) {
+    const Stacks stacks = whole_stacks_of(workload(program, {"libc", "200"}));
+    EXPECT_GE(stacks.share({"*", "use_library", "*", "compare_as_text"}), 0.9) << program << stacks;
+  }
+}
+
+TEST_P(WholeStacks, OutOfPltStubs) {
+  const Stacks stacks = whole_stacks_of(workload("odd_frames", {"plt", "150"}));
+  EXPECT_EQ(stacks.through({"abs@plt"}).share({"main", "call_through_plt", "abs@plt"}), 1)
+      << stacks;
+}
+
+TEST_P(WholeStacks, OnBothSidesOfClone) {
+  const Stacks stacks = whole_stacks_of(workload("odd_frames", {"spawn", "300"}));
+  EXPECT_GT(stacks.weight({"main", "start_threads", "kernel_clone"}), 0) << stacks;
+}
+
+TEST_P(WholeStacks, InTheDynamicLoader) {
+  const Arguments loop{"/bin/sh", "-c", "for n in $(seq 30); do /usr/bin/python3 -V; done"};
+  const Outcome outcome =
+      run(tool("profile", Arguments{"--unwind", GetParam(), "-F", "4999", "--json", "--"} + loop));
+  const Stacks stacks(Json::parse(outcome.out));
+  EXPECT_LE(stacks.share({"[truncated]"}), 0.02) << stacks.through({"[truncated]"});
+  EXPECT_GT(stacks.weight({"_start", "_dl_start", "dl_main"}), 10) << stacks;
+}
+
+TEST_P(WholeStacks, InA32BitProcessWithFramePointers) {
+  const Stacks stacks = stacks_of(workload("burn_32", {"recursion", "150", "5"}));
+  EXPECT_GE(stacks.share(FrameNames{"main"} + FrameNames(5, "descend") + FrameNames{"heavy_part"}),
+            0.9)
+      << stacks;
+  EXPECT_LE(stacks.through({"main", "heavy_part"}).share({"[truncated]"}), 0.01) << stacks;
+}
+
+TEST_P(WholeStacks, InRust) {
+  const Stacks stacks = whole_stacks_of(workload("burn_rust"));
+  EXPECT_GE(stacks.share({"start_thread", "burn::outer", "burn::inner"}), 0.95) << stacks;
+}
+
+TEST_P(WholeStacks, InStrippedGoWithTheCallerOfALeaf) {
+  const Stacks stacks = whole_stacks_of(workload("burn_go"));
+  EXPECT_EQ(stacks.through({"main.leaf"}).share({"runtime.goexit", "main.outer", "main.middle"}), 1)
+      << stacks;
 }
 
 TEST(HugeFrames, AreWholeInTheKernelsWalkAndMarkedPastTheCopy) {

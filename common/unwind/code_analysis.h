@@ -1,0 +1,23 @@
+// Unwind rules for code that has neither CFI nor frame pointers, worked out from its instructions.
+// That is all of musl, the start-up stubs of every program, and much hand-written assembly.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "bpf/lib/unwind_rule.h"
+
+namespace tracelet {
+
+struct InferredRule {
+  uint32_t offset;  // in the code; the rule holds up to the next one's
+  unwind_rule rule;
+};
+
+// `code` starts at an instruction. `function_offsets` are the function starts that symbols give;
+// the targets of calls are added to them. The first rule has offset 0.
+std::vector<InferredRule> infer_rules(std::string_view code, std::span<const uint32_t> function_offsets);
+
+}  // namespace tracelet

@@ -1,0 +1,119 @@
+#include "unwind/gap_rules.h"
+
+#include <algorithm>
+
+#include "elf/symbol_table.h"
+#include "unwind/go_rules.h"
+#include "unwind/instruction.h"
+
+namespace tracelet {
+namespace {
+
+// A smaller gap is padding.
+constexpr uint64_t kLeastGapBytes = 16;
+// Stubs and scraps of assembly are read well enough without the cost of a symbol table.
+constexpr uint64_t kLeastGapBytesForSymbols = 4096;
+// All of musl fits. Larger gaps are code that a JIT made ahead of time, like V8's built-in
+// functions, which keeps frame pointers and does not keep to C's conventions.
+constexpr uint64_t kMostAnalysedBytes = 1 << 20;
+constexpr uint64_t kCloneTailBytes = 10;
+constexpr uint64_t kEntryStubBytes = 96;
+
+// lld writes no FDE for the PLT.
+std::optional<unwind_rule> plt_rule(const ElfFile& file, ElfAddress address) {
+  const Section* const plt = file.section(".plt");
+  if (plt == nullptr || address - plt->address >= plt->size_bytes) return std::nullopt;
+  unwind_rule rule = entry_rule();
+  rule.kind = RULE_PLT;
+  rule.cfa_extra = 11;  // a lazy entry has pushed its number by then
+  return rule;
+}
+
+// glibc ends the FDE of clone() just before the system call, as it would be wrong in the child.
+// What is left is "syscall; test; jl; jz; ret". Its length spares most gaps the read.
+bool is_clone_tail(const ElfFile& file, FunctionRange gap) {
+  return gap.end - gap.start == kCloneTailBytes && file.bytes(gap.start, 2) == "\x0f\x05";
+}
+
+// Up to the first instruction that does not lead to the next.
+uint64_t entry_stub_bytes(const ElfFile& file) {
+  const std::string code = file.bytes(file.entry(), kEntryStubBytes);
+  std::string_view rest = code;
+  while (const std::optional<Instruction> instruction = decode_instruction(rest)) {
+    rest.remove_prefix(instruction->size_bytes);
+    const bool jumps_away = instruction->opcode == 0xff && instruction->reg == 4;
+    if (jumps_away || instruction->opcode == 0xf4 || instruction->opcode == 0xc3) break;
+  }
+  return code.size() - rest.size();
+}
+
+}  // namespace
+
+GapRules::GapRules(const std::shared_ptr<const ElfFile>& file) : file_(file), functions_(function_ranges(*file)), go_(file) {
+  for (const Section& section : file->sections()) {
+    if ((section.flags & SHF_EXECINSTR) == 0) continue;
+    section_edges_.insert(section_edges_.end(), {section.address, section.address + section.size_bytes});
+  }
+  std::ranges::sort(section_edges_);
+}
+
+FunctionRange GapRules::gap_around(ElfAddress address, FunctionRange segment) const {
+  FunctionRange gap = segment;
+  const auto function = std::ranges::upper_bound(functions_, address, {}, &FunctionRange::start);
+  if (function != functions_.end()) gap.end = std::min(gap.end, function->start);
+  if (function != functions_.begin()) gap.start = std::max(gap.start, std::prev(function)->end);
+  const auto edge = std::ranges::upper_bound(section_edges_, address);
+  if (edge != section_edges_.end()) gap.end = std::min(gap.end, *edge);
+  if (edge != section_edges_.begin()) gap.start = std::max(gap.start, *std::prev(edge));
+  return gap;
+}
+
+std::vector<uint32_t> GapRules::symbol_offsets(FunctionRange gap) {
+  if (gap.end - gap.start < kLeastGapBytesForSymbols) return {};
+  if (!symbol_starts_) {
+    symbol_starts_.emplace();
+    for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
+      std::ranges::copy(SymbolTable(file_, type).starts(), std::back_inserter(*symbol_starts_));
+    }
+    std::ranges::sort(*symbol_starts_);
+  }
+  std::vector<uint32_t> offsets;
+  for (auto start = std::ranges::lower_bound(*symbol_starts_, gap.start); start != symbol_starts_->end() && *start < gap.end; ++start) {
+    offsets.push_back(static_cast<uint32_t>(*start - gap.start));
+  }
+  return offsets;
+}
+
+RuleStretch GapRules::analysed_at(ElfAddress address, FunctionRange gap) {
+  std::vector<InferredRule>& rules = analysed_[gap.start];
+  if (rules.empty()) rules = infer_rules(file_->bytes(gap.start, gap.end - gap.start), symbol_offsets(gap));
+  const auto next = std::ranges::upper_bound(rules, address - gap.start, {}, &InferredRule::offset);
+  return {std::prev(next)->rule, next == rules.end() ? gap.end : gap.start + next->offset};
+}
+
+RuleStretch GapRules::at(ElfAddress address, FunctionRange segment) {
+  FunctionRange gap = gap_around(address, segment);
+  // The address is in an FDE that libdw could not read.
+  if (address < gap.start) return {{.kind = RULE_NO_CFI}, gap.start};
+  if (const auto stretch = go_rule_at(go_, address)) return *stretch;
+  if (const auto rule = plt_rule(*file_, address)) return {*rule, gap.end};
+
+  // The dynamic loader's entry point, and musl's, have no FDE.
+  const ElfAddress entry = file_->entry();
+  if (gap.contains(entry) && address >= entry && address - entry < entry_stub_bytes(*file_)) {
+    return {{.kind = RULE_ROOT}, std::min(gap.end, entry + entry_stub_bytes(*file_))};
+  }
+  const uint64_t size_bytes = gap.end - gap.start;
+  RuleStretch stretch{entry_rule(), gap.end};
+  if (size_bytes > kMostAnalysedBytes) {
+    stretch.rule = {.kind = RULE_NO_CFI};
+  } else if (is_clone_tail(*file_, gap)) {
+    stretch.rule.kind = RULE_CLONE;
+  } else if (size_bytes >= kLeastGapBytes) {
+    stretch = analysed_at(address, gap);
+  }
+  if (address < entry) stretch.end = std::min(stretch.end, entry);
+  return stretch;
+}
+
+}  // namespace tracelet

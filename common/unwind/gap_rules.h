@@ -1,0 +1,37 @@
+// Unwind rules for the code between a file's FDEs.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "elf/elf_file.h"
+#include "elf/function_ranges.h"
+#include "elf/go_table.h"
+#include "unwind/cfi_translation.h"
+#include "unwind/code_analysis.h"
+
+namespace tracelet {
+
+class GapRules {
+ public:
+  explicit GapRules(const std::shared_ptr<const ElfFile>& file);
+
+  // `segment` is the executable segment that holds the address.
+  RuleStretch at(ElfAddress address, FunctionRange segment);
+
+ private:
+  FunctionRange gap_around(ElfAddress address, FunctionRange segment) const;
+  RuleStretch analysed_at(ElfAddress address, FunctionRange gap);
+  std::vector<uint32_t> symbol_offsets(FunctionRange gap);
+
+  std::shared_ptr<const ElfFile> file_;
+  std::vector<FunctionRange> functions_;
+  std::vector<ElfAddress> section_edges_;  // sorted
+  GoTable go_;
+  std::optional<std::vector<ElfAddress>> symbol_starts_;  // sorted
+  std::map<ElfAddress, std::vector<InferredRule>> analysed_;  // by the start of the gap
+};
+
+}  // namespace tracelet

@@ -1,0 +1,84 @@
+// Rules inferred from instructions, checked against what the compiler's own CFI says.
+#include "unwind/code_analysis.h"
+
+#include <fcntl.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+
+#include "elf/symbol_table.h"
+#include "unwind/file_rules.h"
+#include "unwind/instruction.h"
+
+namespace tracelet {
+namespace {
+
+std::shared_ptr<const ElfFile> c_library() {
+  return ElfFile::open(Fd(open("/lib/x86_64-linux-gnu/libc.so.6", O_RDONLY | O_CLOEXEC)));
+}
+
+// One wrong length would put the decoder out of step, and it would miss the function's end.
+TEST(Instruction, LengthsAddUpToEachFunctionOfTheCLibrary) {
+  const auto file = c_library();
+  const std::vector<FunctionRange> functions = function_ranges(*file);
+  size_t misread = 0;
+  for (const FunctionRange& function : functions) {
+    const std::string code = file->bytes(function.start, function.end - function.start);
+    std::string_view rest = code;
+    while (const auto instruction = decode_instruction(rest))
+      rest.remove_prefix(instruction->size_bytes);
+    misread += rest.empty() ? 0 : 1;
+  }
+  ASSERT_GT(functions.size(), 3000);
+  // The FDE of the signal trampoline starts within the instruction before it.
+  EXPECT_LE(misread, 1);
+}
+
+TEST(CodeAnalysis, AgreesWithTheCompilersCfiOnAStrippedLibrary) {
+  const auto file = c_library();
+  const Section& text = *file->section(".text");
+  const std::string code = file->bytes(text);
+  std::vector<uint32_t> exported;
+  for (const ElfAddress start : SymbolTable(file, SHT_DYNSYM).starts())
+    exported.push_back(start - text.address);
+  const std::vector<InferredRule> inferred = infer_rules(code, exported);
+
+  FileRules described(file);
+  double compared = 0;
+  double agreed = 0;
+  for (const FunctionRange& function : function_ranges(*file)) {
+    for (uint64_t offset = function.start - text.address;
+         offset < std::min(function.end - text.address, code.size());) {
+      const auto instruction = decode_instruction(std::string_view(code).substr(offset));
+      if (!instruction) break;
+      const unwind_rule truth = described.span_at(text.offset + offset).rule;
+      const unwind_rule& rule =
+          std::prev(std::ranges::upper_bound(inferred, offset, {}, &InferredRule::offset))->rule;
+      offset += instruction->size_bytes;
+      if (instruction->opcode == 0x11f || truth.kind != RULE_PLAIN) continue;  // padding never runs
+      ++compared;
+      agreed +=
+          rule.cfa_register == truth.cfa_register && rule.cfa_offset == truth.cfa_offset ? 1 : 0;
+    }
+  }
+  ASSERT_GT(compared, 200'000);
+  EXPECT_GT(agreed / compared, 0.99);
+}
+
+TEST(CodeAnalysis, GivesOrderedRulesForAnyBytes) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 300; ++round) {
+    std::string code(random() % 2000, '\0');
+    for (char& byte : code) byte = static_cast<char>(random());
+    const std::vector<uint32_t> starts{0, static_cast<uint32_t>(random() % 3000)};
+    const std::vector<InferredRule> rules = infer_rules(code, starts);
+    ASSERT_EQ(rules.at(0).offset, 0);
+    ASSERT_EQ(std::ranges::adjacent_find(rules, std::greater_equal(), &InferredRule::offset),
+              rules.end());
+    ASSERT_LE(rules.back().offset, code.size());
+  }
+}
+
+}  // namespace
+}  // namespace tracelet
