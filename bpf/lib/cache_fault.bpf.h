@@ -112,7 +112,8 @@ static __always_inline void count_fault(const struct access* access, struct page
   const bool has_unused = visit_unused(access->file, pages.first, pages.end, UNUSED_FIND) != 0;
   if (!has_unused) pages = without_last_mapped(access, pages);
 
-  struct folio_walk walk = {access->mapping, access->file, pages, waits};
+  struct folio_walk walk = {access->mapping, access->file, pages,
+                            waits,           unknown_zero, unknown_zero};
   if (has_unused || !is_wholly_cached(access->mapping)) {
     bpf_loop(MOST_FOLIOS, use_folio, &walk, 0);
   } else {

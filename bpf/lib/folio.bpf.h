@@ -57,6 +57,10 @@ static __always_inline __u64 word_at(const void* address) {
 // A pointer as a plain number, which the verifier lets us hash and pass to a global function.
 static __always_inline __u64 address_of(const void* pointer) { return word_at(&pointer); }
 
+// A sum in a bpf_loop() starts from this. From a constant, the verifier would follow it turn by
+// turn.
+volatile __u64 unknown_zero;
+
 #define HAS_PAGE_FLAG(flags, name) ((flags) >> bpf_core_enum_value(enum pageflags, name) & 1)
 
 static __always_inline __u64 folio_size_pages(const struct folio* folio, __u64 flags) {

@@ -96,7 +96,7 @@ static long visit_unused_word(__u32 step, struct unused_visit* visit) {
 // `file` is the address of their address_space.
 __noinline __u64 visit_unused(__u64 file, __u64 first, __u64 end, __u64 action) {
   if (end <= first) return 0;
-  struct unused_visit visit = {file, {first, end}, action};
+  struct unused_visit visit = {file, {first, end}, action, unknown_zero};
   const __u32 words = (end - 1) / UNUSED_WORD_PAGES - first / UNUSED_WORD_PAGES + 1;
   bpf_loop(words, visit_unused_word, &visit, 0);
   return visit.result_pages;
