@@ -122,7 +122,9 @@ GUEST_TEST(Containers, OfCrunAreTracedByEveryToolWithTheirOwnNames) {
 
   EXPECT_GT(report("syscount")["rows"].row("container", bundle.name())["count"].integer(), 0);
   EXPECT_GT(report("runqlat")["rows"].row("container", bundle.name())["count"].integer(), 0);
-  EXPECT_GT(report("cachestat")["rows"].row("container", bundle.name())["hits"].integer(), 0);
+  // The workload has all its pages mapped by now, so it may not touch the page cache at all.
+  const Json cached = report("cachestat")["rows"];
+  EXPECT_EQ(cached.rows("container", bundle.name()).size(), cached.items().size()) << cached;
   const Stacks blocked(report("offcputime"));
   EXPECT_GT(blocked.share({"_start", "main", "*"}), 0.5) << blocked;
   const Json sampled = report("profile");
