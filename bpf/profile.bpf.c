@@ -1,11 +1,32 @@
 // Counts the stacks on which a timer or another event finds the target.
 #include "bpf/profile.h"
+#include "bpf/lib/event_hook.bpf.h"
 #include "bpf/lib/stack.bpf.h"
-#include "bpf/lib/target.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile struct profile_config config;
+
+struct bpf_perf_event_data {
+  __u64 sample_period;
+} KERNEL_TYPE;
+
+struct cpu_state {
+  __u64 events[SWITCH_KINDS];  // by tag
+  __u64 scratch_is_taken[CONTEXT_ITERATOR];
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct cpu_state);
+} cpu_states SEC(".maps");
+
+static __always_inline struct cpu_state* cpu_state(void) {
+  const __u32 only = 0;
+  return bpf_map_lookup_elem(&cpu_states, &only);
+}
 
 static __always_inline bool is_sampled(struct task_struct* task) {
   if (!is_target(task) || (task->pid == 0 && !config.includes_idle)) return false;
@@ -13,9 +34,17 @@ static __always_inline bool is_sampled(struct task_struct* task) {
   return !(config.skipped_cpus[cpu / 8] >> cpu % 8 & 1);
 }
 
+// Only the target's events advance the count, so totals are off by less than a period on each CPU.
+static __always_inline bool is_due(__u32 tag) {
+  if (config.period == 1) return true;
+  struct cpu_state* state = cpu_state();
+  return state && (__sync_fetch_and_add(&state->events[tag], 1) + 1) % config.period == 0;
+}
+
 SEC("perf_event")
-int on_sample(void* context) {
-  if (is_sampled(bpf_get_current_task_btf())) count_current_stack(context, CONTEXT_INTERRUPT, 0, 1);
+int on_sample(struct bpf_perf_event_data* sample) {
+  if (is_sampled(bpf_get_current_task_btf()) && is_due(0))
+    count_current_stack(sample, CONTEXT_INTERRUPT, 0, sample->sample_period * config.period);
   return 0;
 }
 
@@ -24,7 +53,34 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* previous, struct tas
              unsigned int previous_state) {
   if (!is_sampled(previous) || (previous_state & TASK_DEAD)) return 0;
   // The scheduler's own test, by which getrusage(2) counts.
-  const bool voluntary = !preempted && previous_state != TASK_RUNNING;
-  count_current_stack(ctx, CONTEXT_TASK, voluntary ? SWITCH_VOLUNTARY : SWITCH_INVOLUNTARY, 1);
+  const __u32 tag =
+      !preempted && previous_state != TASK_RUNNING ? SWITCH_VOLUNTARY : SWITCH_INVOLUNTARY;
+  if (is_due(tag)) count_current_stack(ctx, CONTEXT_TASK, tag, config.period);
+  return 0;
+}
+
+// A uprobe's program can be preempted with its scratch half filled. The next thread on that CPU
+// takes the other scratch, which no timer needs in such a trace. A third has its event lost.
+static __always_inline void on_event(void* hook, __u32 event) {
+  if (!is_sampled(bpf_get_current_task_btf()) || !is_due(0)) return;
+  struct cpu_state* state = cpu_state();
+  if (!state) return;
+  __u32 context = CONTEXT_TASK;
+  __u64* is_taken = &state->scratch_is_taken[CONTEXT_TASK];
+  if (__sync_lock_test_and_set(is_taken, 1)) {
+    context = CONTEXT_INTERRUPT;
+    is_taken = &state->scratch_is_taken[CONTEXT_INTERRUPT];
+    if (__sync_lock_test_and_set(is_taken, 1)) {
+      if (current_interval()) count_loss(current_interval(), 0, 1, config.period);
+      return;
+    }
+  }
+  count_current_stack(hook, context, 0, config.period);
+  *(volatile __u64*)is_taken = 0;
+}
+
+SEC("raw_tp")
+int hook_tracepoint(void* context) {
+  on_event(context, 0);
   return 0;
 }

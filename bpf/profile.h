@@ -7,9 +7,10 @@
 #define PROFILE_MAX_CPUS 8192
 
 // The tags of context switches.
-enum { SWITCH_INVOLUNTARY, SWITCH_VOLUNTARY };
+enum { SWITCH_INVOLUNTARY, SWITCH_VOLUNTARY, SWITCH_KINDS };
 
 struct profile_config {
+  __u64 period;                             // the program takes one of so many of its calls
   __u8 skipped_cpus[PROFILE_MAX_CPUS / 8];  // a bit for each
   bool includes_idle;
 };

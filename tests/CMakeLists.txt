@@ -28,5 +28,5 @@ foreach(folder ${TRACELET_LAYERS} tools)
     target_link_libraries(${folder}_tests PRIVATE tracelet_${folder})
   endif()
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-                       PROPERTIES LABELS ${folder} TIMEOUT 180)
+                       PROPERTIES LABELS ${folder} TIMEOUT 180 ENVIRONMENT RC_PARAMS=seed=1)
 endforeach()

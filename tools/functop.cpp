@@ -12,8 +12,9 @@ namespace {
 constexpr size_t kRowsOfAFrame = 20;
 
 // The flat report under a clock, with a blank line to part it from the next.
-Report plain_frame(Profile profile, ViewOptions view, const Outputs& outputs) {
-  Report report = stack_report(std::move(profile), "No samples: the target was not on a CPU.");
+Report plain_frame(Profile profile, ViewOptions view, const Outputs& outputs,
+                   const std::string& if_empty) {
+  Report report = stack_report(std::move(profile), if_empty);
   view.most_rows = view.most_rows.value_or(kRowsOfAFrame);
   add_flat_view(report, view, outputs);
   if (report.text) report.text = format_local_time("%T ", unix_time_ns()) + *report.text + "\n";
@@ -51,14 +52,16 @@ int functop_main(int argc, char** argv) {
     ProfileCollector samples(session.trace(), options, stack_options);
     const std::string subject = "hot functions";
     if (!session_options.takes_terminal) {
-      session.report(subject,
-                     [&] { return plain_frame(samples.snapshot(), view, session.outputs()); });
+      session.report(subject, [&] {
+        return plain_frame(samples.snapshot(), view, session.outputs(), samples.why_empty());
+      });
       return;
     }
     Profile last =
         show_live(session, subject, browser_setup(view, stack_options.names, Processes::running),
                   window_ns, [&] { return Report{.profile = samples.snapshot()}; });
-    session.outputs().write(plain_frame(std::move(last), view, session.outputs()));
+    session.outputs().write(
+        plain_frame(std::move(last), view, session.outputs(), samples.why_empty()));
   });
 }
 

@@ -18,16 +18,12 @@ int profile_main(int argc, char** argv) {
   command.example("-p 181 -o cpu.svg 30", "a flame graph of PID 181 over 30 s");
   command.example("-f -- xz big.log", "folded stacks of one command");
   command.example("-e context-switches -o cs.svg 10", "who gives up the CPU, system-wide");
+  command.example("-e uprobe:libc:malloc -p 181 5", "which code of PID 181 allocates");
 
   return command.run(argc, argv, [&](Session& session) {
     ProfileCollector samples(session.trace(), options, stack_options);
-    const bool uses_timer = options.event.is_clock();
-    const char* const if_empty =
-        uses_timer ? "No samples: the target was not on a CPU when the timer fired. Trace for "
-                     "longer, raise -F, or see where it waits with offcputime."
-                   : "No samples: the target did not cause the event.";
-    session.report(uses_timer ? "on-CPU stacks" : "context switches",
-                   [&] { return stack_report(samples.snapshot(), if_empty); });
+    session.report(samples.subject(),
+                   [&] { return stack_report(samples.snapshot(), samples.why_empty()); });
   });
 }
 

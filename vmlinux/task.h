@@ -46,6 +46,8 @@ struct task_struct {
   struct task_struct* real_parent;
   struct task_struct* group_leader;
   struct pid* thread_pid;
+  __u64 utime;
+  __u64 stime;
   __u64 start_time;
   char comm[16];
   __u64 self_exec_id;

@@ -32,10 +32,7 @@ void clamp_readahead(cache_totals& pages) {
 
 void choose_cache_programs(Probe<cachestat_bpf>& probe, CacheHooks wanted) {
   const KernelBtf kernel;
-  const CachePlan plan = plan_cache_hooks(wanted, [&](std::string_view section) {
-    const std::string hook(base_name(section));
-    return section.starts_with("tp_btf/") ? kernel.has_tracepoint(hook) : kernel.has_function(hook);
-  });
+  const CachePlan plan = plan_cache_hooks(wanted, std::bind_front(&KernelBtf::has_hook, &kernel));
   probe->rodata->config.maps_whole_folios = plan.maps_whole_folios;
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, probe->obj) {

@@ -6,14 +6,17 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "base/messages.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "bpf/profile.h"
+#include "collect/event_hooks.h"
 #include "collect/stack_collector.h"
 #include "collect/unprivileged_sampler.h"
 #include "kernel/cpus.h"
-#include "kernel/privileges.h"
+#include "kernel/event_lookup.h"
 #include "kernel/perf_event.h"
+#include "kernel/privileges.h"
 
 #include "bpf/profile.skel.h"
 
@@ -31,40 +34,74 @@ std::vector<uint32_t> sampled_cpus(const ProfileOptions& options) {
 }
 
 // Beyond its limit the kernel would skip samples without saying so.
-uint64_t timer_period_ns(const ProfileOptions& options) {
-  const uint64_t period_ns =
-      options.period != 0 ? options.period : kSecondNs / options.frequency_hz;
+void check_sample_rate(uint64_t rate_hz) {
   const std::string limit = read_file("/proc/sys/kernel/perf_event_max_sample_rate").value_or("");
   const uint64_t most_hz =
       std::min<uint64_t>(parse_integer<uint64_t>(trimmed(limit)).value_or(UINT64_MAX), 100'000);
-  if (kSecondNs / period_ns <= most_hz) return period_ns;
+  if (rate_hz <= most_hz) return;
   throw Error(
-      fmt::format("{} samples a second are more than the kernel allows, {}", kSecondNs / period_ns,
-                  most_hz),
+      fmt::format("{} samples a second are more than the kernel allows, {}", rate_hz, most_hz),
       "Lower -F, raise -c (nanoseconds), or raise the sysctl kernel.perf_event_max_sample_rate.");
 }
 
-perf_event_attr timer_event(uint64_t period_ns) {
-perf_event_attr attributes{};
-  attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-  attributes.sample_period = period_ns;
+// The timer can stand in for cycles, and for no other event of the CPU.
+void replace_missing_cycles(ProfileOptions& options) {
+  Event& event = options.event;
+  const CounterAccess access = event.needs_pmu() ? counter_access(event) : CounterAccess();
+  if (access.kind != CounterAccess::Kind::not_supported || !access.obstacle) return;
+  if (!event.is_counter(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES))
+    throw Error(*access.obstacle);
+  tell(fmt::format("Note: sampling by the timer in place of {}, because {}.{}", event.name,
+                   access.obstacle->what(), options.period != 0 ? " -c counts nanoseconds." : ""));
+  event = {.excludes_user = event.excludes_user, .excludes_kernel = event.excludes_kernel};
+}
+
+// Afterwards a period of 0 means that the kernel adjusts it to the frequency.
+ProfileOptions settled(ProfileOptions options, bool has_bpf) {
+  constexpr uint64_t kFixedHardwarePeriod = 1'000'003;  // prime, so as not to keep step with a loop
+  options.cpus = sampled_cpus(options);
+  replace_missing_cycles(options);
+  if (options.event.is_clock()) {
+    if (options.period == 0) options.period = kSecondNs / options.frequency_hz;
+    check_sample_rate(kSecondNs / options.period);
+  } else if (options.period == 0 && options.event.needs_pmu()) {
+    check_sample_rate(options.frequency_hz);
+    if (!has_bpf) options.period = kFixedHardwarePeriod;
+  } else if (options.period == 0) {
+    options.period = 1;
+  }
+  return options;
+}
+
+// Whether the kernel calls the program for every event, and the program keeps the period.
+bool sees_every_event(const Event& event) { return !event.is_clock() && !event.needs_pmu(); }
+
+perf_event_attr sampling_attributes(const Event& event, uint64_t period, uint64_t frequency_hz) {
+  perf_event_attr attributes = event.attributes();
+  if (event.is_clock()) attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+  attributes.freq = period == 0 ? 1 : 0;
+  attributes.sample_period = period == 0 ? frequency_hz : period;
   attributes.disabled = 1;
-return attributes;
+  return attributes;
 }
 
-ProfileRecipe timer_recipe() {
-  const auto values = [](const stack_row& row, Profile&, SampleKey&) {
-    return std::vector<uint64_t>{row.totals.count};
+ProfileRecipe recipe_for(const ProfileOptions& options) {
+  const Event& event = options.event;
+  if (event.is_clock()) {
+    const auto values = [](const stack_row& row, Profile&, SampleKey&) {
+      return std::vector<uint64_t>{row.totals.count};
+    };
+    return {"On-CPU samples", {{"cpu", "samples"}}, values, false};
+  }
+  // The events that the kernel kept from the program come with a count and no weight.
+  const auto values = [&event](const stack_row& row, Profile&, SampleKey&) {
+    const uint64_t events = std::max(row.totals.weight, row.totals.count);
+    if (!event.is_context_switch()) return std::vector<uint64_t>{events};
+    const uint64_t voluntary = row.labels.tag == SWITCH_VOLUNTARY ? events : 0;
+    return std::vector<uint64_t>{events, voluntary, events - voluntary};
   };
-  return {"On-CPU samples", {{"cpu", "samples"}}, values, false};
-}
-
-ProfileRecipe switch_recipe() {
-  const auto values = [](const stack_row& row, Profile&, SampleKey&) {
-    const uint64_t voluntary = row.labels.tag == SWITCH_VOLUNTARY ? row.totals.count : 0;
-    return std::vector<uint64_t>{row.totals.count, voluntary, row.totals.count - voluntary};
-  };
+  if (!event.is_context_switch())
+    return {event.name, {{event.name, "events"}}, values, !event.is_counter()};
   return {"Context switches",
           {{"context-switches", "events"}, {"voluntary", "events"}, {"involuntary", "events"}},
           values};
@@ -73,53 +110,79 @@ ProfileRecipe switch_recipe() {
 }  // namespace
 
 struct ProfileCollector::Parts {
-  Parts(Trace& trace, const StackOptions& options) : probe(trace), stacks(probe, options) {}
+  Parts(Trace& trace, const ProfileOptions& options, const StackOptions& stack_options)
+      : probe(trace),
+        stacks(probe, stack_options),
+        hooks(probe, {options.event}, options.probes_all) {}
 
   Probe<profile_bpf> probe;
   StackCollector stacks;
+  EventHooks hooks;
 };
 
 ProfileCollector::ProfileCollector(Trace& trace, const ProfileOptions& options,
-                                   const StackOptions& stack_options)
-    : options_(options) {
-  const bool uses_timer = options.event.is_clock();
-  options_.cpus = sampled_cpus(options);
-  options_.period = uses_timer ? timer_period_ns(options) : 0;
-  if (uses_timer && !missing_bpf_capabilities().empty()) {
-    unprivileged_ = std::make_unique<UnprivilegedSampler>(trace, timer_event(options_.period), options_.cpus, stack_options);
+                                   const StackOptions& stack_options) {
+  const bool has_bpf = missing_bpf_capabilities().empty();
+  options_ = settled(options, has_bpf);
+  const Event& event = options_.event;
+  // Only the scheduler's tracepoint tells a voluntary switch from a forced one.
+  const bool uses_counter = event.is_counter() && !event.is_context_switch();
+  if (uses_counter && !has_bpf) {
+    unprivileged_ = std::make_unique<UnprivilegedSampler>(
+        trace, sampling_attributes(event, options_.period, 0), options_.cpus, stack_options);
     return;
   }
-  parts_ = std::make_unique<Parts>(trace, stack_options);
-  auto& [probe, stacks] = *parts_;
+  parts_ = std::make_unique<Parts>(trace, options_, stack_options);
+  auto& [probe, stacks, hooks] = *parts_;
   profile_config& config = probe->rodata->config;
+  config.period = sees_every_event(event) ? options_.period : 1;
   config.includes_idle = options.includes_idle;
   if (!options.cpus.empty()) std::ranges::fill(config.skipped_cpus, 0xff);
   for (const uint32_t cpu : options.cpus) config.skipped_cpus[cpu / 8] &= ~(1U << cpu % 8);
-  bpf_program__set_autoload(probe->progs.on_sample, uses_timer);
-  bpf_program__set_autoload(probe->progs.on_switch, !uses_timer);
+  bpf_program__set_autoload(probe->progs.on_sample, uses_counter);
+  bpf_program__set_autoload(probe->progs.on_switch, event.is_context_switch());
   stacks.attach();
-  if (uses_timer) start_timers();
+  hooks.attach();
+  if (uses_counter) start_counters();
 }
 
 ProfileCollector::~ProfileCollector() = default;
 
-void ProfileCollector::start_timers() {
-  const perf_event_attr attributes = timer_event(options_.period);
+void ProfileCollector::start_counters() {
+  const Event& event = options_.event;
+  const perf_event_attr attributes = sampling_attributes(
+      event, sees_every_event(event) ? 1 : options_.period, options_.frequency_hz);
   const bpf_program* const program = parts_->probe->progs.on_sample;
   for (const uint32_t cpu : options_.cpus) {
-    const Fd timer = open_perf_event(attributes, kEveryTask, static_cast<int>(cpu));
-    if (!timer && errno == ENODEV) continue;
-    if (!timer) throw perf_event_error("the sampling timer");
+    const Fd counter = open_perf_event(attributes, kEveryTask, static_cast<int>(cpu));
+    if (!counter && errno == ENODEV) continue;
+    if (!counter) throw perf_event_error(event.is_clock() ? "the sampling timer" : event.name);
     // The link closes the descriptor that it is given.
-    parts_->probe.keep(bpf_program__attach_perf_event(program, dup(timer.get())), program);
+    parts_->probe.keep(bpf_program__attach_perf_event(program, dup(counter.get())), program);
   }
 }
 
+std::string ProfileCollector::subject() const {
+  if (options_.event.is_clock()) return "on-CPU stacks";
+  return options_.event.is_context_switch() ? "context switches" : options_.event.name;
+}
+
+std::string ProfileCollector::why_empty() const {
+  if (options_.event.is_clock()) {
+    return "No samples: the target was not on a CPU when the timer fired. Trace for longer, raise "
+           "-F, or see where it waits with offcputime.";
+  }
+  return options_.period == 1
+             ? "No samples: the target did not cause the event, or another thread did so for it."
+             : "No samples: the target caused too few events for one sample. Give -c a lower "
+               "period.";
+}
+
 Profile ProfileCollector::snapshot() {
-  const bool uses_timer = options_.event.is_clock();
-  const ProfileRecipe recipe = uses_timer ? timer_recipe() : switch_recipe();
- Profile profile = parts_ ? parts_->stacks.snapshot(recipe) : unprivileged_->snapshot(recipe);
-  profile.info.period_ns = options_.period;
+  const ProfileRecipe recipe = recipe_for(options_);
+  Profile profile = parts_ ? parts_->stacks.snapshot(recipe) : unprivileged_->snapshot(recipe);
+  if (options_.event.is_clock()) profile.info.period_ns = options_.period;
+  if (parts_) std::ranges::move(parts_->hooks.notes(), std::back_inserter(profile.info.notes));
   return profile;
 }
 

@@ -1,8 +1,9 @@
-// Counts the stacks on which a timer, or a context switch, finds the target.
+// Counts the stacks on which a timer, or any other event, finds the target.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "collect/stack_options.h"
@@ -18,6 +19,7 @@ struct ProfileOptions {
   uint64_t period = 0;         // in place of the frequency; the timer's is in nanoseconds
   std::vector<uint32_t> cpus;  // all if empty
   bool includes_idle = false;
+  bool probes_all = false;  // see UserProbe
 };
 
 class UnprivilegedSampler;
@@ -27,11 +29,15 @@ class ProfileCollector {
   ProfileCollector(Trace& trace, const ProfileOptions& options, const StackOptions& stack_options);
   ~ProfileCollector();
 
+  // What is sampled, for the line that starts with "Tracing", and why a profile may hold nothing.
+  std::string subject() const;
+  std::string why_empty() const;
+
   Profile snapshot();
 
  private:
   struct Parts;
-  void start_timers();
+  void start_counters();
 
   ProfileOptions options_;
   std::unique_ptr<Parts> parts_;

@@ -26,17 +26,6 @@ TaskEvents::RingSize sample_ring_size(const perf_event_attr& event, size_t cpu_c
   return {std::clamp<size_t>(share_bytes, least_bytes, 4 << 20), least_bytes};
 }
 
-Error paranoid_error(const std::string& what, int most) {
-  const std::string level = read_file("/proc/sys/kernel/perf_event_paranoid").value_or("");
-  if (parse_integer<int>(trimmed(level)).value_or(most) <= most)
-    return perf_event_error("a perf event", EPERM);
-  return {fmt::format("no permission to sample {}: kernel.perf_event_paranoid is {}", what,
-                      trimmed(level)),
-          fmt::format("Run it as root (sudo), or have root run: sysctl "
-                      "kernel.perf_event_paranoid={}",
-                      most)};
-}
-
 void require_own_target(const Target& target) {
   if (!target.is_whole_system() && target.comm.empty() && !target.cgroup) return;
   throw Error(fmt::format("no permission to trace {}: this process lacks {}", target.description(),
@@ -59,10 +48,10 @@ perf_event_attr permitted_event(const Target& target, perf_event_attr event, Sta
   if (refusal_of(event) == 0) return event;
   event.exclude_kernel = event.exclude_callchain_kernel = event.exclude_hv = 1;
   const int refusal = refusal_of(event);
-  if (refusal == EACCES) throw paranoid_error("even your own processes", 2);
+  if (refusal == EACCES) throw paranoid_error("sample even your own processes", 2);
   if (refusal != 0) throw perf_event_error("the event without root", refusal);
-  if (happens_only_in_kernel(event)) throw paranoid_error("an event within the kernel", 1);
-  if (options.only_kernel_frames) throw paranoid_error("kernel frames", 1);
+  if (happens_only_in_kernel(event)) throw paranoid_error("sample an event within the kernel", 1);
+  if (options.only_kernel_frames) throw paranoid_error("sample kernel frames", 1);
   return event;
 }
 

@@ -148,6 +148,21 @@ const std::vector<CounterName>& counter_names() {
   return names;
 }
 
+std::vector<std::string_view> split_event_list(std::string_view list) {
+  std::vector<std::string_view> names;
+  size_t start = 0;
+  int depth = 0;
+  for (size_t at = 0; at < list.size(); ++at) {
+    if (list[at] == '(' || list[at] == '<') ++depth;
+    if (list[at] == ')' || list[at] == '>') --depth;
+    if (list[at] != ',' || depth > 0) continue;
+    names.push_back(trimmed(list.substr(start, at - start)));
+    start = at + 1;
+  }
+  names.push_back(trimmed(list.substr(start)));
+  return names;
+}
+
 Event parse_event(std::string_view text) {
   if (text.size() > kLongestEventName) {
     throw usage_error(fmt::format("an event's name has at most {} bytes", kLongestEventName),

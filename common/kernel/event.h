@@ -63,6 +63,9 @@ struct CounterName {
 // The names that mean the same on every CPU: software, hardware, then cache events.
 const std::vector<CounterName>& counter_names();
 
+// The names in "A,B". A comma within brackets belongs to a C++ function's name.
+std::vector<std::string_view> split_event_list(std::string_view list);
+
 // Reads the text alone, without asking the machine. Throws a usage error if it is malformed.
 Event parse_event(std::string_view text);
 

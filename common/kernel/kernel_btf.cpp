@@ -1,6 +1,7 @@
 #include "kernel/kernel_btf.h"
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace tracelet {
 
@@ -16,6 +17,11 @@ bool KernelBtf::has_tracepoint(const std::string& name) const {
 
 bool KernelBtf::has_function(const std::string& name) const {
   return btf__find_by_name_kind(types_.get(), name.c_str(), BTF_KIND_FUNC) > 0;
+}
+
+bool KernelBtf::has_hook(std::string_view section) const {
+  const std::string hook(base_name(section));
+  return section.starts_with("tp_btf/") ? has_tracepoint(hook) : has_function(hook);
 }
 
 }  // namespace tracelet

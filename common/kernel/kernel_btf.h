@@ -4,6 +4,7 @@
 #include <bpf/btf.h>
 
 #include <string>
+#include <string_view>
 
 #include "base/handles.h"
 
@@ -15,9 +16,13 @@ class KernelBtf {
   // Throws if the kernel has no BTF.
   KernelBtf();
 
+  btf* types() const { return types_.get(); }
+
   bool has_tracepoint(const std::string& name) const;
   // False of a function that has been renamed, or inlined into all its callers.
   bool has_function(const std::string& name) const;
+  // By a program's section: "tp_btf/rss_stat" or "fexit/filemap_read".
+  bool has_hook(std::string_view section) const;
 
  private:
   Handle<btf, btf__free> types_;

@@ -1,5 +1,6 @@
 #include "kernel/perf_event.h"
 
+#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -9,6 +10,9 @@
 #include <atomic>
 #include <cstring>
 #include <utility>
+
+#include "base/files.h"
+#include "base/text.h"
 
 namespace tracelet {
 
@@ -28,6 +32,23 @@ Error perf_event_error(const std::string& what, int code) {
     cure = "Run it as root (sudo), or lower the sysctl kernel.perf_event_paranoid.";
   }
   return errno_error("cannot open " + what, cure, code);
+}
+
+int refusal_of(const perf_event_attr& attributes) {
+  perf_event_attr trial = attributes;
+  trial.disabled = 1;
+  return open_perf_event(trial, kOwnThread, kAnyCpu) ? 0 : errno;
+}
+
+Error paranoid_error(const std::string& what, int most) {
+  const std::string level = read_file("/proc/sys/kernel/perf_event_paranoid").value_or("");
+  if (parse_integer<int>(trimmed(level)).value_or(most) <= most)
+    return perf_event_error("a perf event", EPERM);
+  return {
+      fmt::format("no permission to {}: kernel.perf_event_paranoid is {}", what, trimmed(level)),
+      fmt::format("Run it as root (sudo), or have root run: sysctl "
+                  "kernel.perf_event_paranoid={}",
+                  most)};
 }
 
 PerfRing::PerfRing(Fd event, size_t data_bytes)

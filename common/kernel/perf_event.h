@@ -14,12 +14,21 @@
 namespace tracelet {
 
 inline constexpr int kEveryTask = -1;
+inline constexpr int kOwnThread = 0;
+inline constexpr int kAnyCpu = -1;
 
 // Empty, with errno set, on failure. ENODEV means that the CPU has gone offline.
 Fd open_perf_event(perf_event_attr attributes, int tid, int cpu);
 
 // For the errno that open_perf_event() left. `what` completes "cannot open ...".
 Error perf_event_error(const std::string& what, int code = errno);
+
+// 0 if the kernel would open this event on the tool itself, or else the errno.
+int refusal_of(const perf_event_attr& attributes);
+
+// For something that needs kernel.perf_event_paranoid to be `most` or less. `what` completes "no
+// permission to ...".
+Error paranoid_error(const std::string& what, int most);
 
 class PerfRing {
  public:

@@ -15,9 +15,6 @@
 namespace tracelet {
 namespace {
 
-constexpr int kOwnThread = 0;
-constexpr int kAnyCpu = -1;
-
 std::vector<uint32_t> threads_of(uint32_t pid) {
   std::vector<uint32_t> threads;
   for (const std::string& name : list_folder(proc_path(pid, "task")))
@@ -60,12 +57,6 @@ std::set<uint32_t> selected_threads(const Target& target) {
     for (const uint32_t tid : threads_of(pid)) add_thread(threads, tid, target.children);
   }
   return threads;
-}
-
-int refusal_of(const perf_event_attr& attributes) {
-  perf_event_attr trial = attributes;
-  trial.disabled = 1;
-  return open_perf_event(trial, kOwnThread, kAnyCpu) ? 0 : errno;
 }
 
 TaskEvents::TaskEvents(const perf_event_attr& attributes, const std::vector<uint32_t>& cpus,

@@ -45,7 +45,4 @@ class TaskEvents {
   std::vector<Fd> events_;
 };
 
-// 0 if the kernel would open this event on the tool itself, or else the errno.
-int refusal_of(const perf_event_attr& attributes);
-
 }  // namespace tracelet

@@ -22,7 +22,9 @@ std::optional<Account> command_account(const SessionOptions& options) {
 std::unique_ptr<ChildProcess> hold_command(const SessionOptions& options) {
   check_target(options.target);
   if (options.target.command.empty()) return nullptr;
-  const ChildOptions child{.stdout_to_stderr = options.output.stdout_is_parsed(), .off_terminal = options.takes_terminal, .account = command_account(options)};
+  const ChildOptions child{.stdout_to_stderr = options.output.stdout_is_parsed(),
+                           .off_terminal = options.takes_terminal,
+                           .account = command_account(options)};
   return std::make_unique<ChildProcess>(options.target.command, child);
 }
 
@@ -32,6 +34,22 @@ std::string ending_words(const SessionOptions& options) {
   if (!options.target.command.empty())
     return " until '" + options.target.command.front() + "' exits.";
   return "... Hit Ctrl-C to end.";
+}
+
+void tell_target_notes(const SessionOptions& options, const Trace& trace) {
+  const Target& target = options.target;
+  if (target.traces_command() && base_name(target.command.front()) == "sleep") {
+    tell(
+        "Note: this traces 'sleep' itself. To trace the whole system for N seconds, use --duration "
+        "N.");
+  }
+  if (const std::optional<Account> account = command_account(options)) {
+    tell(fmt::format("Note: '{}' runs as {}, who ran sudo. To run it as root, add --as-root.",
+                     target.command.front(), account->name));
+  }
+  if (!target.comm.empty() && !trace.has_live_target()) {
+    tell("Note: no process named '" + target.comm + "' is running yet.");
+  }
 }
 
 }  // namespace
@@ -46,23 +64,14 @@ Session::Session(const SessionOptions& options)
 }
 
 void Session::start(const std::string& subject) {
-  const Target& target = options_.target;
-  if (target.traces_command() && base_name(target.command.front()) == "sleep") {
-    tell(
-        "Note: this traces 'sleep' itself. To trace the whole system for N seconds, use --duration "
-        "N.");
-  }
-  if (const std::optional<Account> account = command_account(options_)) {
-    tell(fmt::format("Note: '{}' runs as {}, who ran sudo. To run it as root, add --as-root.",
-                     target.command.front(), account->name));
-  }
-  if (!target.comm.empty() && !trace_.has_live_target()) {
-    tell("Note: no process named '" + target.comm + "' is running yet.");
-  }
+  if (options_.announces) tell_target_notes(options_, trace_);
   stop_ = std::make_unique<StopConditions>(trace_, child_.get());
   trace_.start();
   if (options_.duration_ns > 0) deadline_ns_ = trace_.start_ns() + options_.duration_ns;
-  tell(fmt::format("Tracing {} of {}{}", subject, target.description(), ending_words(options_)));
+  if (options_.announces) {
+    tell(fmt::format("Tracing {} of {}{}", subject, options_.target.description(),
+                     ending_words(options_)));
+  }
   if (child_) child_->release();
 }
 

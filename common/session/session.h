@@ -23,7 +23,8 @@ struct SessionOptions {
   uint64_t most_reports = 0;  // 0 for no limit
   OutputOptions output;
   bool verbose = false;
-  bool as_root = false;  // under sudo, the command too
+  bool announces = true;        // false for the repeats of a trace
+  bool as_root = false;         // under sudo, the command too
   bool takes_terminal = false;  // to draw on it and read keys
 };
 
@@ -47,6 +48,7 @@ class Session {
   Report close_interval(bool is_last, const std::function<Report()>& make);
   Outputs& outputs() { return outputs_; }
 
+  bool was_interrupted() const { return stop_ && stop_->signal() != 0; }
   // Ends the command if it is still running.
   int exit_status();
 

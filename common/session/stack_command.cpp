@@ -6,6 +6,7 @@
 
 #include "cli/name_options.h"
 #include "kernel/cpus.h"
+#include "kernel/event_lookup.h"
 #include "model/quality.h"
 
 namespace tracelet {
@@ -19,10 +20,10 @@ UnwindMode parse_unwind_mode(const std::string& name) {
 }
 
 Event parse_profile_event(const std::string& name) {
-  Event event = parse_event(name);
-  if (event.is_clock() || event.is_context_switch()) return event;
-  throw usage_error("'" + name + "' is not an event that can be profiled",
-                    "Give -e cpu-clock or context-switches.");
+  const std::vector<Event> events = find_events(name);
+  if (events.size() == 1) return events.front();
+  throw usage_error(fmt::format("'{}' names {} events, and a profile has one", name, events.size()),
+                    "Give one of them; eventcount counts several at once.");
 }
 
 }  // namespace
@@ -62,13 +63,18 @@ void add_stack_grouping(TraceCommand& command, StackOptions& options) {
   });
 }
 
+void add_probe_all_option(TraceCommand& command, bool& probes_all) {
+  command.flag("--probe-all", probes_all,
+               "Put uprobes in every process, so that new ones are seen from their start");
+}
+
 void add_sampling_options(TraceCommand& command, ProfileOptions& options) {
   command.option(
       "-e,--event", "EVENT",
       [&options](const std::string& name) { options.event = parse_profile_event(name); },
-      "cpu-clock (the default) or context-switches");
+      "Any event that eventlist shows (cpu-clock)");
   command.number<uint64_t>("-F,--frequency", "HZ", options.frequency_hz, {1, 100'000},
-                           "Samples a second on each CPU (99)");
+                           "Samples a second on each CPU, of the timer or a hardware event (99)");
   command.number<uint64_t>("-c,--count", "N", options.period, {1, INT64_MAX},
                            "Sample every N events; for the timer, nanoseconds");
   command.exclusive("-F", "-c");
@@ -81,6 +87,13 @@ void add_sampling_options(TraceCommand& command, ProfileOptions& options) {
   };
   command.option("-C,--cpu", "LIST", set_cpus, "Only these CPUs");
   command.flag("-I,--include-idle", options.includes_idle, "Include the idle task");
+  add_probe_all_option(command, options.probes_all);
+  command.after_parsing([&options] {
+    const bool has_frequency = options.frequency_hz != ProfileOptions().frequency_hz;
+    if (!has_frequency || options.event.is_clock() || options.event.needs_pmu()) return;
+    throw usage_error("-F does not apply to " + options.event.name + ", of which all are seen",
+                      "Drop it, or give -c N to take the stack of every Nth.");
+  });
 }
 
 Report stack_report(Profile profile, const std::string& if_empty) {

@@ -16,7 +16,9 @@ void add_stack_options(TraceCommand& command, StackOptions& options);
 // --by, which makes the cgroup or the container each stack's first frame.
 void add_stack_grouping(TraceCommand& command, StackOptions& options);
 
-// What is sampled, how often and where: -e, -F, -c, -C and -I.
+void add_probe_all_option(TraceCommand& command, bool& probes_all);
+
+// What is sampled, how often and where: -e, -F, -c, -C, -I and --probe-all.
 void add_sampling_options(TraceCommand& command, ProfileOptions& options);
 
 // `if_empty` says why there may be no stacks. Each value type after the first becomes a JSON key.

@@ -1,0 +1,144 @@
+// Counts the target's tracepoints and probes. Where perf_event_open cannot name the target, also
+// charges it what each CPU's counters gained while it ran.
+#include "bpf/eventcount.h"
+#include "bpf/lib/event_hook.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+const volatile struct eventcount_config config;
+
+// Allocated in advance: an event may come from within the allocator.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1);  // the loader sets it
+  __type(key, struct eventcount_key);
+  __type(value, struct eventcount_row);
+} rows SEC(".maps");
+
+// By counter, then by CPU.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+  __uint(max_entries, 1);  // the loader sets it
+  __type(key, __u32);
+  __type(value, __u32);
+} counters SEC(".maps");
+
+// How things stood when the thread that is on this CPU began its turn.
+struct turn {
+  struct bpf_perf_event_value counters[EVENTCOUNT_MAX_COUNTERS];
+  __u64 user_ns;
+  __u64 system_ns;
+  __u32 tid;
+  bool is_open;
+  bool is_changing;  // the loader's interrupt must not cut into the change that an exec makes
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct turn);
+} turns SEC(".maps");
+
+// The current thread's row; null before the trace starts, or if there is no room.
+static __always_inline struct eventcount_row* row_of(__u32 event) {
+  static const struct eventcount_row empty;
+  struct task_struct* task = bpf_get_current_task_btf();
+  const struct eventcount_key key = {current_interval(), event,
+                                     config.by_thread ? task->pid : bpf_get_smp_processor_id()};
+  if (!key.interval) return NULL;
+  struct eventcount_row* row = find_or_add(&rows, &key, &empty);
+  if (!row) count_loss(key.interval, 0, 1, 0);
+  if (!row || !config.by_thread) return row;
+  copy_comm(row->comm, task);
+  if (!row->tid) {
+    row->pid = visible_pid(task);
+    row->tid = visible_tid(task);
+  }
+  return row;
+}
+
+static __noinline void count_hit(__u32 event) {
+  if (!is_target(bpf_get_current_task_btf())) return;
+  struct eventcount_row* row = row_of(event);
+  if (row) __sync_fetch_and_add(&row->count, 1);
+}
+
+static __always_inline void on_event(void* hook, __u32 event) { count_hit(event); }
+
+// Before Linux 6.10 a program cannot tell which raw tracepoint called it, so each has its own.
+#define TRACEPOINT_PROGRAM(eight, one)                    \
+  SEC("raw_tp") int hook_tracepoint_##eight##one(void* context) { \
+    count_hit(config.tracepoint_events[8 * (eight) + (one)]); \
+    return 0;                                             \
+  }
+#define EIGHT_TRACEPOINT_PROGRAMS(eight) \
+  TRACEPOINT_PROGRAM(eight, 0) TRACEPOINT_PROGRAM(eight, 1) TRACEPOINT_PROGRAM(eight, 2) \
+  TRACEPOINT_PROGRAM(eight, 3) TRACEPOINT_PROGRAM(eight, 4) TRACEPOINT_PROGRAM(eight, 5) \
+  TRACEPOINT_PROGRAM(eight, 6) TRACEPOINT_PROGRAM(eight, 7)
+EIGHT_TRACEPOINT_PROGRAMS(0)
+EIGHT_TRACEPOINT_PROGRAMS(1)
+EIGHT_TRACEPOINT_PROGRAMS(2)
+EIGHT_TRACEPOINT_PROGRAMS(3)
+EIGHT_TRACEPOINT_PROGRAMS(4)
+EIGHT_TRACEPOINT_PROGRAMS(5)
+EIGHT_TRACEPOINT_PROGRAMS(6)
+EIGHT_TRACEPOINT_PROGRAMS(7)
+
+// Global, so that the verifier checks it once and not for each counter.
+__noinline int advance_counter(struct turn* turn, __u64 counter, bool charges) {
+  if (!turn || counter >= EVENTCOUNT_MAX_COUNTERS) return 0;
+  struct bpf_perf_event_value now;
+  const __u32 index = counter * config.cpu_count + bpf_get_smp_processor_id();
+  if (bpf_perf_event_read_value(&counters, index, &now, sizeof now) != 0) return 0;
+  const struct bpf_perf_event_value then = turn->counters[counter];
+  turn->counters[counter] = now;
+  struct eventcount_row* row = charges ? row_of(config.counter_events[counter]) : NULL;
+  if (!row) return 0;
+  row->count += now.counter - then.counter;
+  row->enabled_ns += now.enabled - then.enabled;
+  row->running_ns += now.running - then.running;
+  if (counter > 0) return 0;
+  const struct task_struct* task = bpf_get_current_task_btf();
+  row->user_ns += task->utime - turn->user_ns;
+  row->system_ns += task->stime - turn->system_ns;
+  return 0;
+}
+
+// Ends the current thread's turn, and begins that of `next`, which may be the same thread.
+static __always_inline void change_turn(struct task_struct* next) {
+  const __u32 only = 0;
+  struct turn* turn = bpf_map_lookup_elem(&turns, &only);
+  if (!turn || turn->is_changing) return;
+  const bool charges = turn->is_open && turn->tid == (__u32)bpf_get_current_task_btf()->pid;
+  turn->is_open = next->pid != 0 && is_target(next);
+  if (!charges && !turn->is_open) return;
+  turn->is_changing = true;
+  for (__u32 counter = 0; counter < config.counter_count; ++counter)
+    advance_counter(turn, counter, charges);
+  turn->tid = next->pid;
+  turn->user_ns = next->utime;
+  turn->system_ns = next->stime;
+  turn->is_changing = false;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(turn_at_switch, bool preempted, struct task_struct* previous,
+             struct task_struct* next) {
+  change_turn(next);
+  return 0;
+}
+
+// Where a command, or a process of the wanted name, becomes a target.
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(turn_at_exec, struct task_struct* task) {
+  change_turn(task);
+  return 0;
+}
+
+// The loader runs it on each CPU between intervals, for the threads that are running just then.
+SEC("raw_tp")
+int turn_on_request(void* context) {
+  change_turn(bpf_get_current_task_btf());
+  return 0;
+}

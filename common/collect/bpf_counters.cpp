@@ -1,0 +1,118 @@
+#include "collect/bpf_counters.h"
+
+#include <bpf/bpf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/text.h"
+#include "bpf/eventcount.h"
+#include "kernel/bpf_maps.h"
+#include "kernel/cpus.h"
+#include "kernel/perf_event.h"
+
+#include "bpf/eventcount.skel.h"
+
+namespace tracelet {
+namespace {
+
+// Fills the slots with the numbers of the events of this kind, and returns how many there are.
+uint32_t number_events(const EventPlan& plan, EventKind kind, std::span<__u16> slots) {
+  uint32_t used = 0;
+  for (size_t number = 0; number < plan.size(); ++number) {
+    const std::optional<Event>& event = plan[number];
+    if (!event || event->kind != kind) continue;
+    if (used == slots.size()) {
+      const bool are_counters = kind == EventKind::counter;  // of which one is our own clock
+      throw usage_error(fmt::format("at most {} {} can be counted at once for this target",
+                                    used - (are_counters ? 1 : 0),
+                                    are_counters ? "counters" : "tracepoints"),
+                        "Give -e fewer, or a narrower pattern.");
+    }
+    slots[used++] = number;
+  }
+  return used;
+}
+
+}  // namespace
+
+BpfCounters::BpfCounters(Trace& trace, const EventPlan& plan, const Options& options)
+    : probe_(std::make_unique<Probe<eventcount_bpf>>(trace)), cpus_(online_cpus()) {
+  configure(plan, options);
+  std::vector<Event> events;
+  for (const std::optional<Event>& event : plan) events.push_back(event.value_or(Event()));
+  hooks_ = std::make_unique<EventHooks>(*probe_, std::move(events), options.probes_all);
+  // Registered first, so that it runs before the program learns of the new interval.
+  if (options.takes_counters) trace.on_new_interval([this](uint64_t /*interval*/) { end_turns(); });
+  probe_->attach();
+  hooks_->attach();
+  if (options.takes_counters) open_counters(plan);
+}
+
+BpfCounters::~BpfCounters() = default;
+
+void BpfCounters::configure(const EventPlan& plan, const Options& options) {
+  Probe<eventcount_bpf>& probe = *probe_;
+  eventcount_config& config = probe->rodata->config;
+  config.by_thread = options.by == CountsBy::thread;
+  config.cpu_count = libbpf_num_possible_cpus();
+  number_events(plan, EventKind::tracepoint, config.tracepoint_events);
+  if (options.takes_counters)
+    config.counter_count = number_events(plan, EventKind::counter, config.counter_events);
+  constexpr uint32_t kLiveIntervals = 2;
+  bpf_map__set_max_entries(probe->maps.rows, config.by_thread
+                                                 ? options.max_rows
+                                                 : kLiveIntervals * config.cpu_count * plan.size());
+  bpf_map__set_max_entries(probe->maps.counters, config.counter_count * config.cpu_count + 1);
+  for (bpf_program* const program :
+       {probe->progs.turn_at_switch, probe->progs.turn_at_exec, probe->progs.turn_on_request}) {
+    bpf_program__set_autoload(program, options.takes_counters);
+  }
+}
+
+void BpfCounters::open_counters(const EventPlan& plan) {
+  const eventcount_config& config = (*probe_)->rodata->config;
+  for (uint32_t counter = 0; counter < config.counter_count; ++counter) {
+    const Event event = plan[config.counter_events[counter]].value_or(Event());
+    for (const uint32_t cpu : cpus_) {
+      Fd descriptor =
+          open_perf_event(counting_attributes(event, true), kEveryTask, static_cast<int>(cpu));
+      if (!descriptor && (errno == ENODEV || errno == ENOENT)) continue;
+      if (!descriptor ||
+          !put((*probe_)->maps.counters, counter * config.cpu_count + cpu, descriptor.get())) {
+        throw perf_event_error("the counter " + event.name);
+      }
+      counters_.push_back(std::move(descriptor));
+    }
+  }
+}
+
+void BpfCounters::end_turns() const {
+  for (const uint32_t cpu : cpus_) {
+    bpf_test_run_opts run{.sz = sizeof run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu};
+    const int result = bpf_prog_test_run_opts(bpf_program__fd((*probe_)->progs.turn_on_request), &run);
+    if (result == 0 || result == -ENXIO) continue;  // the CPU has gone offline
+    throw errno_error("cannot read the counters of a CPU", "Select the target with -p.", -result);
+  }
+}
+
+void BpfCounters::add_to(EventTally& tally) {
+  Probe<eventcount_bpf>& probe = *probe_;
+  const bool by_thread = probe->rodata->config.by_thread;
+  const auto add_row = [&](const eventcount_key& key, const eventcount_row& row) {
+    if (!probe.trace().ended().covers(key.interval)) return false;
+    PlaceCounts& place = tally.place(by_thread ? row.tid : key.place);
+    place.values.at(key.event) += {row.count, row.enabled_ns, row.running_ns};
+    // The clock's row is the last to be written, so it has the thread's latest name.
+    if (key.event == 0 || place.comm.empty()) place.comm = field_text(row.comm);
+    place.pid = row.pid;
+    tally.accounted.user_ns += row.user_ns;
+    tally.accounted.system_ns += row.system_ns;
+    return true;
+  };
+  take_entries<eventcount_key, eventcount_row>(probe->maps.rows, add_row);
+  tally.lost += probe.take_losses()[0].events;
+}
+
+}  // namespace tracelet

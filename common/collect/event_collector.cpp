@@ -1,0 +1,129 @@
+#include "collect/event_collector.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/units.h"
+#include "collect/bpf_counters.h"
+#include "collect/perf_counters.h"
+#include "kernel/event_lookup.h"
+#include "kernel/privileges.h"
+
+namespace tracelet {
+namespace {
+
+constexpr const char* kDefaultEvents =
+    "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches,"
+    "branch-misses,cache-references,cache-misses";
+
+std::string usual_name_of(const Event& event) {
+  for (const CounterName& known : counter_names()) {
+    if (event.is_counter(known.type, known.config)) return known.name;
+  }
+  return "";
+}
+
+void note_obstacle(EventCounts& counts, const Error& obstacle) {
+  const std::string note = fmt::format("Note: {}. {}", obstacle.what(), obstacle.cure());
+  if (std::ranges::count(counts.notes, note) == 0) counts.notes.push_back(note);
+}
+
+// Describes the event in `counts`, and returns as much of it as this user may have.
+std::optional<Event> admit_event(Event event, EventCounts& counts) {
+  const CounterAccess access = event.is_counter() ? counter_access(event) : CounterAccess();
+  event.excludes_kernel |= access.kind == CounterAccess::Kind::user_code_only;
+  CountedEvent& counted = counts.events.emplace_back(event.name, usual_name_of(event));
+  // The clocks run through the kernel's time whatever they are told.
+  if (!event.is_clock() && event.excludes_kernel) counted.modifier = ":u";
+  if (!event.is_clock() && event.excludes_user) counted.modifier = ":k";
+  if (access.obstacle && !event.is_clock()) note_obstacle(counts, *access.obstacle);
+  if (access.works()) return event;
+  counted.status = access.kind == CounterAccess::Kind::not_supported
+                       ? CountedEvent::Status::not_supported
+                       : CountedEvent::Status::not_permitted;
+  return std::nullopt;
+}
+
+Event own_clock() {
+  Event clock = parse_event("task-clock");
+  const CounterAccess access = counter_access(clock);
+  if (access.obstacle && !access.works()) throw Error(*access.obstacle);
+  clock.excludes_kernel = access.kind == CounterAccess::Kind::user_code_only;
+  return clock;
+}
+
+// An event that is given twice is counted once: a system call can stand for only one.
+size_t add_to_plan(EventPlan& plan, const std::optional<Event>& event) {
+  const auto identity = [](const Event& e) {
+    return std::tie(e.kind, e.type, e.config, e.config1, e.excludes_user, e.excludes_kernel, e.file,
+                    e.provider, e.symbol);
+  };
+  const auto twin = std::ranges::find_if(plan, [&](const std::optional<Event>& other) {
+    return event && other && identity(*other) == identity(*event);
+  });
+  if (twin != plan.end()) return twin - plan.begin();
+  plan.push_back(event);
+  return plan.size() - 1;
+}
+
+// perf_event_open knows no names, and cgroups only in one hierarchy. It also cannot say when the
+// last descendant has gone, or keep a new thread's counts apart from its parent's.
+bool counters_need_bpf(const Target& target, CountsBy by) {
+  const bool by_thread = by == CountsBy::thread;
+  if (!target.comm.empty() || target.cgroup || (by_thread && target.is_whole_system())) return true;
+  return (by_thread || target.children) && !bpf_obstacle();
+}
+
+}  // namespace
+
+EventCollector::EventCollector(Trace& trace, const EventOptions& options)
+    : trace_(trace), max_rows_(options.max_rows) {
+  EventPlan plan{own_clock()};
+  for (const Event& event : options.events.empty() ? find_events(kDefaultEvents) : options.events)
+    numbers_.push_back(add_to_plan(plan, admit_event(event, blank_)));
+  planned_ = plan.size();
+  const bool through_bpf = counters_need_bpf(trace.target(), options.by);
+  const bool has_hooks = !std::ranges::all_of(options.events, [](const Event& event) { return event.is_counter(); });
+  blank_.by = options.by;
+  blank_.is_whole_system = trace.target().is_whole_system();
+  if (through_bpf || has_hooks) {
+    bpf_ = std::make_unique<BpfCounters>(
+        trace, plan, BpfCounters::Options{options.by, through_bpf, options.probes_all, max_rows_});
+  }
+  if (through_bpf) return;
+  perf_ = std::make_unique<PerfCounters>(trace, plan, options.by);
+  if (options.by != CountsBy::thread) return;
+  blank_.notes.emplace_back(
+      "Note: without root, a thread that starts during the trace counts with its parent.");
+}
+
+EventCollector::~EventCollector() = default;
+
+EventCounts EventCollector::snapshot() {
+  EventTally tally{.event_count = planned_};
+  if (perf_) perf_->add_to(tally);
+  if (bpf_) bpf_->add_to(tally);
+  EventCounts counts = blank_;
+  counts.elapsed_ns = trace_.ended().duration_ns();
+  counts.accounted = tally.accounted;
+  counts.lost = tally.lost;
+  for (const auto& [id, place] : tally.places) {
+    counts.clock_ns += place.values.front().count;
+    std::vector<CounterValue>& values = counts.places.emplace_back(place).values;
+    values.clear();
+    for (const size_t number : numbers_) values.push_back(place.values[number]);
+  }
+  if (bpf_) std::ranges::move(bpf_->notes(), std::back_inserter(counts.notes));
+  if (counts.lost == 0) return counts;
+  counts.notes.push_back(fmt::format(
+      "Warning: {} events or turns on a CPU are missing from the counts, because {}.",
+      format_count(counts.lost),
+      counts.by == CountsBy::thread
+          ? fmt::format("the table of threads was full. Raise --max-rows (now {})", max_rows_)
+          : "they came from within the handling of another"));
+  return counts;
+}
+
+}  // namespace tracelet

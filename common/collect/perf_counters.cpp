@@ -1,0 +1,127 @@
+#include "collect/perf_counters.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/files.h"
+#include "base/messages.h"
+#include "base/text.h"
+#include "kernel/cpus.h"
+#include "kernel/perf_event.h"
+#include "process/proc_files.h"
+#include "process/task_events.h"
+
+namespace tracelet {
+namespace {
+
+Error counter_refusal(const Event& event, int tid) {
+  if (errno != EACCES) return perf_event_error("the counter " + event.name);
+  if (tid == kEveryTask) return paranoid_error("count the whole system", 0);
+  return {fmt::format("no permission to count PID {}: it is another user's, or is privileged",
+                      process_of(tid).value_or(tid)),
+          "Run it as root (sudo), or grant it CAP_PERFMON."};
+}
+
+}  // namespace
+
+PerfCounters::PerfCounters(Trace& trace, EventPlan plan, CountsBy by)
+    : trace_(trace), plan_(std::move(plan)), by_(by), times_(trace.target(), trace.command_pid()) {
+  const Target& target = trace.target();
+  if (target.is_whole_system()) {
+    for (const uint32_t cpu : online_cpus()) open_bank(kEveryTask, static_cast<int>(cpu));
+  } else if (target.traces_command()) {
+    open_threads({trace.command_pid()});
+  } else {
+    open_listed();
+    trace.on_tick([this] {
+      times_.look();
+      return false;
+    });
+  }
+  trace.on_new_interval([this](uint64_t /*interval*/) { read_all(); });
+}
+
+perf_event_attr PerfCounters::attributes_of(const Event& event) const {
+  const Target& target = trace_.target();
+  perf_event_attr attributes = counting_attributes(event, target.is_whole_system());
+  if (target.is_whole_system()) return attributes;
+  const bool has_descendants = target.children || target.traces_command();
+  attributes.inherit = has_descendants || target.tids.empty() ? 1 : 0;
+  attributes.inherit_thread = !has_descendants && target.tids.empty() ? 1 : 0;
+  attributes.disabled = attributes.enable_on_exec = target.traces_command() ? 1 : 0;
+  return attributes;
+}
+
+void PerfCounters::open_bank(int tid, int cpu) {
+  Bank bank{.tid = tid, .cpu = cpu};
+  for (size_t number = 0; number < plan_.size(); ++number) {
+    const std::optional<Event>& event = plan_[number];
+    if (!event || !event->is_counter()) continue;
+    Fd descriptor = open_perf_event(attributes_of(*event), tid, cpu);
+    const int code = descriptor ? 0 : errno;
+    if (code == ESRCH || code == ENODEV) return;
+    if (code == EACCES && tid != kEveryTask && thread_has_exited(tid)) return;
+    // On a CPU with two kinds of core, an event may exist on only one.
+    if (code == ENOENT && cpu != kAnyCpu) continue;
+    errno = code;
+    if (code != 0) throw counter_refusal(*event, tid);
+    bank.counters.push_back({number, std::move(descriptor)});
+  }
+  if (by_ == CountsBy::thread) bank.pid = process_of(tid).value_or(tid);
+  banks_.push_back(std::move(bank));
+}
+
+void PerfCounters::open_threads(const std::set<uint32_t>& threads) {
+  const std::vector<uint32_t> cpus = by_ == CountsBy::cpu ? online_cpus() : std::vector<uint32_t>();
+  for (const uint32_t tid : threads) {
+    if (cpus.empty()) open_bank(static_cast<int>(tid), kAnyCpu);
+    for (const uint32_t cpu : cpus) open_bank(static_cast<int>(tid), static_cast<int>(cpu));
+  }
+}
+
+// A thread that starts meanwhile may or may not have inherited the counters, and nothing tells.
+void PerfCounters::open_listed() {
+  constexpr int kAttempts = 4;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    banks_.clear();
+    const std::set<uint32_t> threads = selected_threads(trace_.target());
+    open_threads(threads);
+    if (std::ranges::includes(threads, selected_threads(trace_.target()))) return;
+  }
+  warn("threads kept starting while the counters were opened, and a few may be left out.");
+}
+
+void PerfCounters::read_all() {
+  for (Bank& bank : banks_) {
+    for (Counter& counter : bank.counters) {
+      CounterValue now = counter.last;
+      if (read(counter.descriptor.get(), &now, sizeof now) != sizeof now) now = counter.last;
+      counter.gained = now - std::exchange(counter.last, now);
+      // Bound to a thread and a CPU, it is enabled wherever the thread runs. The clock, which
+      // never has to wait for a counter, tells how long that was here.
+      if (bank.tid == kEveryTask || bank.cpu == kAnyCpu) continue;
+      counter.gained.enabled_ns = plan_[counter.event].value_or(Event()).needs_pmu()
+                                      ? bank.counters.front().gained.running_ns
+                                      : counter.gained.running_ns;
+    }
+    if (by_ != CountsBy::thread) continue;
+    if (const auto comm = read_file(proc_path(bank.tid, "comm"))) bank.comm = trimmed(*comm);
+  }
+  accounted_ = times_.take();
+}
+
+void PerfCounters::add_to(EventTally& tally) const {
+  tally.accounted = accounted_;
+  for (const Bank& bank : banks_) {
+    PlaceCounts& place =
+        tally.place(by_ == CountsBy::thread ? bank.tid : std::max(bank.cpu, 0));
+    place.pid = bank.pid;
+    place.comm = bank.comm;
+    for (const Counter& counter : bank.counters) place.values[counter.event] += counter.gained;
+  }
+}
+
+}  // namespace tracelet

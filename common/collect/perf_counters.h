@@ -1,0 +1,57 @@
+// Counts with perf_event_open alone, which starts at once and needs no root for one's own processes.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/handles.h"
+#include "collect/event_tally.h"
+#include "collect/trace.h"
+#include "process/cpu_time_watch.h"
+
+namespace tracelet {
+
+// For a command, PIDs, TIDs or the whole system. A new thread counts with the one that started it.
+class PerfCounters {
+ public:
+  // Takes the plan's counters, and leaves its other events.
+  PerfCounters(Trace& trace, EventPlan plan, CountsBy by);
+  PerfCounters(const PerfCounters&) = delete;
+  PerfCounters& operator=(const PerfCounters&) = delete;
+
+  // Adds the interval that has ended.
+  void add_to(EventTally& tally) const;
+
+ private:
+  struct Counter {
+    size_t event = 0;
+    Fd descriptor;
+    CounterValue last;
+    CounterValue gained;
+  };
+  // The counters of one thread, one CPU, or one thread on one CPU.
+  struct Bank {
+    int tid = 0;
+    int cpu = 0;
+    uint32_t pid = 0;
+    std::string comm;
+    std::vector<Counter> counters;
+  };
+
+  perf_event_attr attributes_of(const Event& event) const;
+  void open_bank(int tid, int cpu);
+  void open_threads(const std::set<uint32_t>& threads);
+  void open_listed();
+  void read_all();
+
+  Trace& trace_;
+  EventPlan plan_;
+  CountsBy by_;
+  std::vector<Bank> banks_;
+  CpuTimeWatch times_;
+  CpuTimes accounted_;
+};
+
+}  // namespace tracelet

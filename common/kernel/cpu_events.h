@@ -1,0 +1,24 @@
+// The events that this CPU's own manual names, through libpfm4.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernel/event.h"
+
+namespace tracelet {
+
+struct CpuEventName {
+  std::string name;
+  std::string description;
+};
+
+// Empty if libpfm4 is not installed or does not know the CPU.
+std::vector<CpuEventName> cpu_event_names();
+
+// Makes a counter of an unresolved event. False if libpfm4 has no such name.
+bool encode_cpu_event(Event& event);
+
+bool has_libpfm();
+
+}  // namespace tracelet

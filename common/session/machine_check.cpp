@@ -1,0 +1,191 @@
+#include "session/machine_check.h"
+
+#include <bpf/libbpf.h>
+#include <fmt/core.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "collect/cache_hooks.h"
+#include "kernel/bpf_object.h"
+#include "kernel/event_lookup.h"
+#include "kernel/kernel_btf.h"
+#include "kernel/privileges.h"
+#include "model/table.h"
+#include "process/proc_files.h"
+#include "render/text.h"
+
+namespace tracelet {
+namespace {
+
+struct ToolNeeds {
+  enum class Means : uint8_t { nothing, bpf, bpf_or_perf, perf };
+
+  std::string_view tool;
+  Means means;
+  std::string_view tracepoints;  // beyond those of every BPF tool
+  bool names_code = false;
+};
+using Means = ToolNeeds::Means;
+constexpr std::array kToolNeeds{
+    ToolNeeds{"profile", Means::bpf_or_perf, "", true},
+    ToolNeeds{"offcputime", Means::bpf, "sched_switch sched_waking", true},
+    ToolNeeds{"syscount", Means::bpf, "sys_enter sys_exit"},
+    ToolNeeds{"runqlat", Means::bpf, "sched_switch sched_wakeup sched_wakeup_new"},
+    ToolNeeds{"cachestat", Means::bpf, ""},
+    ToolNeeds{"eventcount", Means::perf, ""},
+    ToolNeeds{"eventlist", Means::nothing, ""},
+    ToolNeeds{"functop", Means::bpf_or_perf, "", true},
+    ToolNeeds{"stackview", Means::nothing, ""},
+    ToolNeeds{"syssnoop", Means::bpf, "sys_enter sys_exit"},
+    ToolNeeds{"biotop", Means::bpf, "block_rq_issue block_rq_complete"},
+    ToolNeeds{"lockwait", Means::bpf, "sys_enter sys_exit contention_begin contention_end", true},
+    ToolNeeds{"whyslow", Means::bpf, "sched_switch sched_waking sched_wakeup", true},
+};
+
+struct ToolVerdict {
+  std::string_view runs = "yes";  // or "partly", or "no"
+  std::optional<Error> obstacle;
+};
+
+std::string kernel_release() {
+  utsname system{};
+  uname(&system);
+  return std::string(field_text(system.release));
+}
+
+// Asks what the kernel has, and never its version: distributions carry features back.
+std::optional<Error> kernel_obstacle(const ToolNeeds& needs, const KernelBtf& kernel) {
+  if (!kernel.has_function("bpf_loop") || !kernel.has_function("bpf_mem_alloc")) {
+    return Error(fmt::format("Linux {} is too old for the BPF programs", kernel_release()),
+                 "Use Linux 6.1 or later.");
+  }
+  if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, nullptr) != 1) {
+    return Error("the kernel refuses to load even an empty tracing program",
+                 "Use a kernel with CONFIG_BPF_EVENTS=y, and check the security module's log.");
+  }
+  for (const std::string_view name : split(needs.tracepoints, ' ')) {
+    if (kernel.has_tracepoint(std::string(name))) continue;
+    return Error(fmt::format("this kernel lacks the tracepoint {}", name),
+                 "Use a distribution's own build of Linux 6.1 or later.");
+  }
+  try {
+    if (needs.tool == "cachestat")
+      plan_cache_hooks(CacheHooks::automatic, std::bind_front(&KernelBtf::has_hook, &kernel));
+  } catch (const Error& error) {
+    return error;
+  }
+  return std::nullopt;
+}
+
+std::optional<Error> naming_obstacle() {
+  if (!has_capability(CAP_SYS_PTRACE) || !has_capability(CAP_SYSLOG)) {
+    return Error("other users' code and the kernel's may go unnamed",
+                 "Run it as root (sudo), or grant it CAP_SYS_PTRACE and CAP_SYSLOG too.");
+  }
+  if (trimmed(read_file("/proc/sys/kernel/kptr_restrict").value_or("")) != "2") return std::nullopt;
+  return Error("kernel frames go unnamed", "Run: sysctl kernel.kptr_restrict=1");
+}
+
+ToolVerdict partly_if(std::optional<Error> obstacle) {
+  return {obstacle ? "partly" : "yes", std::move(obstacle)};
+}
+
+// `kernel` is null if BPF is out of reach, and `no_bpf` then says why.
+ToolVerdict tool_verdict(const ToolNeeds& needs, const KernelBtf* kernel,
+                         std::optional<Error> no_bpf) {
+  if (needs.means == Means::nothing) return {};
+  if (kernel != nullptr) no_bpf = kernel_obstacle(needs, *kernel);
+  // Without the capabilities the samplers do without BPF. Any other obstacle stops them.
+  const bool does_without = needs.means == Means::perf || (needs.means == Means::bpf_or_perf &&
+                                                           !missing_bpf_capabilities().empty());
+  if (no_bpf && !does_without) return {"no", no_bpf};
+  const CounterAccess clock = counter_access(Event());
+  if (!clock.works() && (needs.names_code || needs.means != Means::bpf))
+    return {"no", clock.obstacle};
+  if (no_bpf) {
+    return partly_if(
+        Error(fmt::format("only counters and the timer, with -p or a command, because {}",
+                          no_bpf->what()),
+              no_bpf->cure()));
+  }
+  if (needs.means == Means::perf) return partly_if(counter_access(parse_event("cycles")).obstacle);
+  return partly_if(needs.names_code ? naming_obstacle() : std::nullopt);
+}
+
+std::string lockdown_mode() {
+  const std::string modes = read_file("/sys/kernel/security/lockdown").value_or("");
+  const size_t start = modes.find('[');
+  return start == std::string::npos ? "unknown"
+                                    : modes.substr(start + 1, modes.find(']') - start - 1);
+}
+
+std::string held_capabilities() {
+  constexpr auto kUseful =
+      std::to_array<std::pair<int, std::string_view>>({{CAP_BPF, "BPF"},
+                                                       {CAP_PERFMON, "PERFMON"},
+                                                       {CAP_SYS_ADMIN, "SYS_ADMIN"},
+                                                       {CAP_SYS_PTRACE, "SYS_PTRACE"},
+                                                       {CAP_SYSLOG, "SYSLOG"}});
+  std::string held;
+  for (const auto& [capability, name] : kUseful) {
+    if (has_capability(capability)) held += fmt::format("{}CAP_{}", held.empty() ? "" : " ", name);
+  }
+  return held.empty() ? "none" : held;
+}
+
+std::vector<std::pair<std::string, std::string>> machine_facts() {
+  const auto has = [](const char* path) { return access(path, R_OK) == 0 ? "yes" : "no"; };
+  const std::string paranoid =
+      read_file("/proc/sys/kernel/perf_event_paranoid").value_or("unknown");
+  return {{"kernel", kernel_release()},
+          {"btf", has("/sys/kernel/btf/vmlinux")},
+          {"capabilities", held_capabilities()},
+          {"perf_event_paranoid", std::string(trimmed(paranoid))},
+          {"lockdown", lockdown_mode()},
+          {"seccomp", prctl(PR_GET_SECCOMP) > 0 ? "a filter is in force" : "no"},
+          {"container", own_pid_namespace() != 0
+                            ? "yes: only its own processes can be selected and named; run with the "
+                              "host's PID namespace for the rest"
+                            : "no"},
+          {"hardware_counters", has_pmu() ? "yes" : "no"},
+          {"kprobes", has("/sys/bus/event_source/devices/kprobe")},
+          {"uprobes", has("/sys/bus/event_source/devices/uprobe")}};
+}
+
+}  // namespace
+
+Report machine_check() {
+  set_bpf_log(false);
+  Object machine;
+  std::string text;
+  for (const auto& [name, value] : machine_facts()) {
+    machine.emplace_back(name, value);
+    text += fmt::format("{:<20} {}\n", name, printable(value));
+  }
+  const std::optional<Error> no_bpf = bpf_obstacle();
+  const auto kernel = no_bpf ? nullptr : std::make_unique<const KernelBtf>();
+  Table table{{{"tool", "TOOL", 11, Column::Align::left},
+               {"runs", "RUNS", 6, Column::Align::left},
+               {"", "CAUSE AND CURE", 0, Column::Align::left},
+               {"cause", ""},
+               {"cure", ""}}};
+  for (const ToolNeeds& needs : kToolNeeds) {
+    const auto [runs, obstacle] = tool_verdict(needs, kernel.get(), no_bpf);
+    table.rows.push_back({needs.tool, runs, "", Value(), Value()});
+    if (!obstacle) continue;
+    table.rows.back() = {needs.tool, runs,
+                         fmt::format("{}. {}", obstacle->what(), obstacle->cure()),
+                         obstacle->what(), obstacle->cure()};
+  }
+  return {.text = text + "\n" + table_text(table),
+          .fields = {{"machine", std::move(machine)}, {"tools", table.objects()}}};
+}
+
+}  // namespace tracelet
