@@ -41,7 +41,8 @@ void StackRecords::read_one(const record_header& header, std::string_view record
   } else if (header.type == RECORD_WEIGHT) {
     auto weight = ByteReader(record).read<weight_record>();
     for (__u64* stack : {&weight.row.labels.stack, &weight.row.labels.waker.stack}) {
-      *stack = store_.redeem(*stack, weight.is_final != 0);
+      // A photo may still be named by rows in the map.
+      *stack = store_.redeem(*stack, weight.is_final != 0 && (*stack & STACK_TICKET) != 0);
     }
     if (weight.row.totals.count > 0 || weight.is_final == 0) rows_.add(weight.row);
   }
