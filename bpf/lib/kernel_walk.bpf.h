@@ -140,7 +140,8 @@ __noinline int walk_one_frame(struct stack_scratch* scratch) {
   barrier_var(at);
   if (at >= KERNEL_MAX_DEPTH + UNWIND_MAX_DEPTH) return WALK_DEPTH_LIMIT;
   scratch->frames.frames[at] = code->frame;
-  ++scratch->frames.user_depth;
+  scratch->stack_pointers[scratch->frames.user_depth++ % UNWIND_MAX_DEPTH] =
+      scratch->cursor.registers[UNWIND_SP];
   scratch->hash = mix_hash(scratch->hash, code->frame);
   return step_to_caller(&scratch->cursor, &code->rule);
 }
@@ -156,6 +157,7 @@ static __always_inline __u32 walk_in_kernel(struct stack_scratch* scratch) {
   const struct mapping_chunk* first = bpf_map_lookup_elem(&walk_mappings, &key);
   if (!first) return WALK_NEEDS_COPY;
   scratch->layout = first->layout;
+  scratch->python_layout = first->python_layout;
   scratch->checked_address = 0;
   scratch->cursor = scratch->start.cursor;
   struct stack_scratch* argument = scratch;

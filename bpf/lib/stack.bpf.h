@@ -46,7 +46,8 @@ static __always_inline __u64 send_frames_once(struct stack_scratch* scratch) {
   if (sent && *sent == interval) return stack;
   const __u64 never = ~0ULL;
   sent = find_or_add(&stacks_sent, &stack, &never);
-  if (!sent || !send_record(&scratch->frames, seal_frames(scratch, stack), false))
+  if (!sent || !send_python(scratch, stack) ||
+      !send_record(&scratch->frames, seal_frames(scratch, stack), false))
     return STACK_LOST;
   *sent = interval;
   return stack;
@@ -59,11 +60,14 @@ __noinline int finish_capture(struct stack_scratch* scratch) {
   struct task_struct* task = bpf_get_current_task_btf();
   hash_kernel_frames(scratch);
   scratch->frames.user_depth = 0;
+  scratch->python_layout = PYTHON_NONE;
   __u32 end = read_user_registers(scratch, task) ? WALK_NEEDS_COPY : WALK_ROOT;
 #if TRACELET_KERNEL_WALK
   if (end == WALK_NEEDS_COPY && stack_config.walks_in_kernel) end = walk_in_kernel(scratch);
 #endif
   scratch->frames.end = end;
+  if (end == WALK_NEEDS_COPY) scratch->python_layout = PYTHON_ANY;
+  if (has_python(scratch)) walk_own_python(scratch);
   scratch->hash = end == WALK_NEEDS_COPY ? send_copy(scratch, task) : send_frames_once(scratch);
   return 0;
 }

@@ -1,6 +1,7 @@
 // What the stack programs share with their loader: options, counted rows and ring-buffer records.
 #pragma once
 
+#include "bpf/lib/python_layout.h"
 #include "bpf/lib/target.h"
 #include "bpf/lib/unwind_rule.h"
 
@@ -24,6 +25,8 @@ struct stack_config {
   bool kernel_frames;
   bool user_frames;
   bool walks_in_kernel;
+  __u8 python_layout_count;  // 0 to leave Python frames out
+  struct python_layout python_layouts[PYTHON_MAX_LAYOUTS];
 };
 
 // Whoever caused the event, where that is another thread.
@@ -61,7 +64,14 @@ struct stack_row {
 
 // A copy is a RECORD_REGISTERS, any number of RECORD_BLOCK, and a RECORD_FRAMES with its kernel
 // frames. Those of different CPUs may be interleaved.
-enum record_type { RECORD_FRAMES, RECORD_REGISTERS, RECORD_BLOCK, RECORD_WEIGHT };
+enum record_type {
+  RECORD_FRAMES,
+  RECORD_REGISTERS,
+  RECORD_BLOCK,
+  RECORD_WEIGHT,
+  RECORD_PYTHON_FRAMES,
+  RECORD_PYTHON_CODE
+};
 
 struct record_header {
   __u32 type;

@@ -1,6 +1,7 @@
 // Hands a thread's registers and the top of its stack to the user-space walk.
 #pragma once
 
+#include "bpf/lib/python_stack.bpf.h"
 #include "bpf/lib/stack_scratch.bpf.h"
 #include "bpf/lib/syscall.bpf.h"
 #include "bpf/lib/task.bpf.h"
@@ -100,7 +101,10 @@ static __always_inline __u64 send_copy(struct stack_scratch* scratch, struct tas
   }
   struct stack_scratch* argument = scratch;
   bpf_loop(stack_config.copy_bytes / COPY_BLOCK_BYTES + 2, send_block, &argument, 0);
-  return send_record(&scratch->frames, seal_frames(scratch, stack), true) ? stack : STACK_LOST;
+  return send_python(scratch, stack) &&
+                 send_record(&scratch->frames, seal_frames(scratch, stack), true)
+             ? stack
+             : STACK_LOST;
 }
 
 static __always_inline void set_kernel_depth(struct stack_scratch* scratch, long size_bytes) {
@@ -128,6 +132,7 @@ static __always_inline __u64 photograph_stack(struct seq_file* output, struct ta
       }
       block->address += COPY_BLOCK_BYTES;
     }
+    photograph_python(output, scratch, task, stack);
   } else {
     scratch->frames.end = WALK_ROOT;
   }

@@ -34,6 +34,8 @@ struct stack_scratch {
   __u64 tickets;
   __u32 context;
   __u32 chunk;
+  __u32 python_layout;
+  __u32 stack_pointers[UNWIND_MAX_DEPTH];  // low halves, by which Python frames find their places
 };
 
 struct {

@@ -35,6 +35,7 @@ struct mapping_chunk_key {
 
 struct mapping_chunk {
   __u64 layout;  // a hash of all the process's mappings, so forked workers share cached rules
+  __u64 python_layout;
   struct walk_mapping mappings[MAPPINGS_PER_CHUNK];
 };
 

@@ -48,7 +48,8 @@ class Draft {
 
   Fd publish(const std::string& path, std::string_view contents) {
     const std::string name(base_name(path));
- if (!write_all(file_.get(), contents) || renameat(folder_.get(), name_.c_str(), folder_.get(), name.c_str()) != 0) {
+    if (!write_all(file_.get(), contents) ||
+        renameat(folder_.get(), name_.c_str(), folder_.get(), name.c_str()) != 0) {
       throw write_error(path);
     }
     return std::move(file_);

@@ -13,7 +13,8 @@ namespace {
 // DWARF's numbers for the registers from AX to SP in perf's order. IP follows, then R8 to R15.
 constexpr std::array<size_t, 8> kDwarfNumbers{0, 3, 2, 1, 4, 5, 6, 7};
 constexpr size_t kDwarfCx = 2;
-constexpr uint64_t kSampledRegisters = ((1U << (PERF_REG_X86_IP + 1)) - 1) | 0xffU << PERF_REG_X86_R8;
+constexpr uint64_t kSampledRegisters = ((1U << (PERF_REG_X86_IP + 1)) - 1) | 0xffU
+                                                                                 << PERF_REG_X86_R8;
 
 unwind_cursor read_cursor(ByteReader& record, bool is_32_bit, bool is_in_kernel) {
   unwind_cursor cursor{.known = (1U << UNWIND_REGISTERS) - 1, .is_32_bit = is_32_bit};

@@ -50,6 +50,26 @@ FrameId ProfileBuilder::user_frame(uint64_t frame) {
   return entry->second = profile_.intern_frame(described);
 }
 
+FrameId ProfileBuilder::python_frame(const PythonFrame& frame) {
+  const auto [entry, is_new] = python_frames_.try_emplace(mix_hash(frame.code_id, frame.offset));
+  if (!is_new) return entry->second;
+  const Location place{profile_.intern_string(frame.code->function),
+                       profile_.intern_string(frame.code->file), frame.code->line_at(frame.offset)};
+  return entry->second = profile_.intern_frame({.kind = FrameKind::interpreted, .label = place});
+}
+
+// Python frames follow the native frame that runs them.
+StackId ProfileBuilder::user_stack(const RawStack& raw) {
+  StackId stack = 0;
+  auto python = raw.python.rbegin();
+  for (size_t at = raw.user.frames.size() + 1; at-- > 0;) {
+    if (at < raw.user.frames.size()) stack = profile_.push(stack, user_frame(raw.user.frames[at]));
+    for (; python != raw.python.rend() && python->host >= at; ++python)
+      stack = profile_.push(stack, python_frame(*python));
+  }
+  return stack;
+}
+
 ProfileBuilder::Interned ProfileBuilder::intern(uint64_t id, bool is_waker) {
   const auto [entry, is_new] = (is_waker ? waker_stacks_ : stacks_).try_emplace(id);
   Interned& interned = entry->second;
@@ -71,9 +91,7 @@ ProfileBuilder::Interned ProfileBuilder::intern(uint64_t id, bool is_waker) {
     interned.end = StackEnd::root;
   } else {
     interned.end = raw->kernel.size() >= KERNEL_MAX_DEPTH ? StackEnd::depth_limit : raw->user.end;
-    for (const uint64_t frame : raw->user.frames | std::views::reverse) {
-      interned.stack = profile_.push(interned.stack, user_frame(frame));
-    }
+    interned.stack = user_stack(*raw);
   }
   for (size_t at = kernel.size(); at-- > 0;) {
     const bool is_exact = at == 0 && !recipe_.taken_by_hook;

@@ -55,6 +55,8 @@ class ProfileBuilder {
 
   Interned intern(uint64_t id, bool is_waker);
   FrameId user_frame(uint64_t frame);
+  FrameId python_frame(const PythonFrame& frame);
+  StackId user_stack(const RawStack& raw);
   std::string_view kernel_name(uint64_t return_address);
   void label(SampleKey& key, const stack_labels& labels);
   void spread(SampleKey key, const stack_row& row, const std::vector<uint64_t>& values);
@@ -67,6 +69,7 @@ class ProfileBuilder {
   std::unordered_map<uint64_t, Interned> stacks_;
   std::unordered_map<uint64_t, Interned> waker_stacks_;
   std::unordered_map<uint64_t, FrameId> user_frames_;
+  std::unordered_map<uint64_t, FrameId> python_frames_;
 };
 
 }  // namespace tracelet

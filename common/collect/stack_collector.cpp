@@ -17,6 +17,9 @@
 namespace tracelet {
 namespace {
 
+// When it is full, code is sent each time that it is seen.
+constexpr uint32_t kPythonCodeEntries = 32768;
+
 // Room for a burst of full copies from every CPU.
 uint32_t stack_ring_bytes(const StackOptions& options) {
   const uint64_t wanted = uint64_t{options.copy_size_bytes()} * 4 * online_cpus().size();
@@ -38,18 +41,21 @@ StackCollector::StackCollector(FilteredObject& object, stack_config& config,
       options_(options),
       names_(options.names),
       unwinder_(options.unwind == UnwindMode::frame_pointers),
-      records_(store_,
+      records_(store_, python_,
                [this](const auto& start, auto& memory) { return walk_copy(start, memory); }) {
   config = {.slice_ns = options.slice_ns(),
             .copy_bytes = options.copy_size_bytes(),
             .kernel_frames = !options.only_user_frames,
             .user_frames = !options.only_kernel_frames,
             .walks_in_kernel = TRACELET_KERNEL_WALK && options.unwind != UnwindMode::user_space};
-  if (config.walks_in_kernel && config.user_frames) tables_.emplace(object, processes_, unwinder_);
+  python_.configure(config);
+  if (config.walks_in_kernel && config.user_frames)
+    tables_.emplace(object, processes_, unwinder_, python_);
   bpf_map__set_max_entries(object.map("stack_records"), stack_ring_bytes(options));
   bpf_map__set_max_entries(object.map("stack_rows"), options.storage_size);
   // A wait's stack is sent when it begins, and its waker's too, whether or not it comes to count.
   bpf_map__set_max_entries(object.map("stacks_sent"), 2 * options.storage_size);
+  bpf_map__set_max_entries(object.map("python_code_sent"), kPythonCodeEntries);
 }
 
 void StackCollector::attach() {
@@ -105,6 +111,7 @@ void StackCollector::prepare(const std::vector<target_thread>& threads) {
 UserStack StackCollector::walk_copy(const registers_record& start, StackMemory& memory) {
   processes_.advance_to(start.time_ns);
   const CodeLayout& layout = processes_.layout(start.thread.pid, start.thread.tid);
+  python_.check_guess(start.header.stack, layout);
   const bool is_photo = (start.header.stack & STACK_PHOTO) != 0;
   UserStack stack = is_photo || tables_
                         ? unwinder_.walk_blocked(layout, start.cursor, memory, start.thread.tid)
@@ -185,10 +192,13 @@ Profile StackCollector::snapshot(const ProfileRecipe& recipe) {
     builder.add({.labels = {.tag = tag}, .totals = {losses.at(tag).events, losses.at(tag).weight}});
   }
 
-  take_entries<uint64_t, uint64_t>(
-      object_.map("stacks_sent"), [&](uint64_t, uint64_t sent) { return sent != interval.end_ns; });
+  for (const char* const name : {"stacks_sent", "python_code_sent"}) {
+    take_entries<uint64_t, uint64_t>(
+        object_.map(name), [&](uint64_t, uint64_t sent) { return sent != interval.end_ns; });
+  }
   store_.forget_unused();
   Profile profile = std::move(builder).finish();
+  python_.finish(profile);
   std::ranges::move(processes_.notes(), std::back_inserter(profile.info.notes));
   if (Quality(profile).lost() > 0) profile.info.notes.push_back(loss_note(profile, options_));
   return profile;

@@ -50,6 +50,7 @@ class StackCollector {
   MappingEvents mapping_events_;
   ProcessTable processes_{names_.modules, mapping_events_};
   Unwinder unwinder_;
+  PythonStacks python_{names_.modules, !options_.without_python && !options_.only_kernel_frames};
   std::optional<WalkTables> tables_;  // only with the kernel walk
   StackStore store_;
   StackRecords records_;

@@ -15,6 +15,7 @@ struct StackOptions {
   bool only_kernel_frames = false;
   bool timeline = false;
   Grouping by = Grouping::none;
+  bool without_python = false;
   UnwindMode unwind = UnwindMode::automatic;
   uint32_t storage_size = 65536;  // distinct stacks in one interval, counted for each thread
   uint32_t copy_bytes = 0;        // 0 for the default

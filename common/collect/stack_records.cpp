@@ -38,6 +38,8 @@ void StackRecords::read_one(const record_header& header, std::string_view record
     ByteReader block(record, sizeof header);
     const Address address{block.read<uint64_t>()};
     copy_of(header.stack).memory.add(address, block.take(COPY_BLOCK_BYTES));
+  } else if (header.type == RECORD_PYTHON_FRAMES || header.type == RECORD_PYTHON_CODE) {
+    python_.read(header, record);
   } else if (header.type == RECORD_WEIGHT) {
     auto weight = ByteReader(record).read<weight_record>();
     for (__u64* stack : {&weight.row.labels.stack, &weight.row.labels.waker.stack}) {
@@ -62,6 +64,7 @@ void StackRecords::read_frames(const record_header& header, std::string_view rec
   } else {
     stack.user.end = static_cast<StackEnd>(end);
   }
+  python_.complete(header.stack, stack);
   if ((header.stack & STACK_HASHED) != 0) {
     store_.put(header.stack, std::move(stack));
   } else {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "bpf/lib/stack.h"
+#include "collect/python_stacks.h"
 #include "collect/stack_store.h"
 #include "unwind/stack_memory.h"
 
@@ -29,7 +30,8 @@ class StackRecords {
  public:
   using Walk = std::function<UserStack(const registers_record&, StackMemory&)>;
 
-  StackRecords(StackStore& store, Walk walk) : store_(store), walk_(std::move(walk)) {}
+  StackRecords(StackStore& store, PythonStacks& python, Walk walk)
+      : store_(store), python_(python), walk_(std::move(walk)) {}
 
   // Reads the whole records at the start of `bytes`, and returns their size.
   size_t read(std::string_view bytes);
@@ -48,6 +50,7 @@ class StackRecords {
   Copy& copy_of(uint64_t stack) { return copies_[stack >> TICKET_WRITER_SHIFT]; }
 
   StackStore& store_;
+  PythonStacks& python_;
   Walk walk_;
   std::map<uint64_t, Copy> copies_;  // the one that each writer has under way
   RowSums rows_;

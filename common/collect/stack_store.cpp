@@ -6,13 +6,18 @@
 
 namespace tracelet {
 
-void StackStore::put(uint64_t id, RawStack stack) { stacks_[id] = {std::move(stack), age_}; }
+// Two CPUs may send one stack at once, and then only the first is sure to have its Python frames.
+void StackStore::put(uint64_t id, RawStack stack) {
+  if (find(id) == nullptr) stacks_[id] = {std::move(stack), age_};
+}
 
 uint64_t StackStore::intern(RawStack stack) {
   // As the kernel computes it, so that a stack has one ID whichever walk found it.
   uint64_t hash = stack.kernel.size();
   for (const uint64_t frame : stack.kernel) hash = mix_hash(hash, frame);
   for (const uint64_t frame : stack.user.frames) hash = mix_hash(hash, frame);
+  for (const PythonFrame& frame : stack.python)
+    hash = mix_hash(mix_hash(mix_hash(hash, frame.code_id), frame.offset), frame.host);
   const uint64_t id = mix_hash(hash, static_cast<uint64_t>(stack.user.end)) | STACK_HASHED;
   put(id, std::move(stack));
   return id;

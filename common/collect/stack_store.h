@@ -2,16 +2,27 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <unordered_map>
 #include <vector>
 
+#include "unwind/python_code.h"
 #include "unwind/unwinder.h"
 
 namespace tracelet {
 
+struct PythonFrame {
+  std::shared_ptr<const PythonCode> code;
+  uint64_t code_id = 0;
+  int32_t offset = 0;
+  uint32_t host =
+      0;  // the index of the native frame that runs it; past the last if that is missing
+};
+
 struct RawStack {
   std::vector<uint64_t> kernel;  // addresses, leaf first
   UserStack user;
+  std::vector<PythonFrame> python;  // leaf first
 };
 
 class StackStore {

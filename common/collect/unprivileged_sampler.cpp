@@ -143,7 +143,9 @@ RawStack UnprivilegedSampler::walk(PerfSample& sample) {
   const Address start{sample.cursor->registers[UNWIND_SP]};
   StackMemory memory(sample.is_cut ? start + sample.stack.size() : Address());
   memory.add(start, sample.stack);
-  stack.user = unwinder_.walk(processes_.layout(sample.pid, sample.tid), *sample.cursor, memory);
+  const CodeLayout& layout = processes_.layout(sample.pid, sample.tid);
+  saw_python_ = saw_python_ || python_.layout_for(layout) != PYTHON_NONE;
+  stack.user = unwinder_.walk(layout, *sample.cursor, memory);
   return stack;
 }
 
@@ -174,6 +176,8 @@ std::vector<std::string> UnprivilegedSampler::notes(uint64_t lost) const {
     notes.push_back(fmt::format("Without root, the kernel copies {} of a stack at most.",
                                 format_bytes(kMostPerfCopyBytes)));
   }
+  if (saw_python_ && !options_.without_python)
+    notes.emplace_back("Python functions are named only with root, or CAP_BPF and CAP_PERFMON.");
   if (was_throttled_) {
     notes.emplace_back(
         "Warning: the kernel skipped samples that came too fast, and does not say how many. Lower "

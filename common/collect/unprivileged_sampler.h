@@ -15,6 +15,7 @@
 #include "collect/trace.h"
 #include "process/task_events.h"
 #include "process/thread_names.h"
+#include "unwind/python_runtimes.h"
 
 namespace tracelet {
 
@@ -49,13 +50,15 @@ class UnprivilegedSampler {
   MappingEvents mapping_events_;
   ProcessTable processes_{names_.modules, mapping_events_};
   Unwinder unwinder_;
+  PythonRuntimes python_;
   StackStore store_;
   RowSums rows_;
-  std::multimap<uint64_t, PerfSample> pending_;                   // by time
+  std::multimap<uint64_t, PerfSample> pending_;                    // by time
   std::map<std::pair<uint32_t, uint32_t>, uint64_t> counted_ids_;  // by thread and CPU
   uint64_t lost_before_ = 0;
   uint64_t next_sweep_ns_ = 0;
   bool was_throttled_ = false;
+  bool saw_python_ = false;
 };
 
 }  // namespace tracelet

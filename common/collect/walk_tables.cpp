@@ -55,12 +55,14 @@ code_check check_for(const PlacedCode& code) {
 
 }  // namespace
 
-WalkTables::WalkTables(const BpfObject& object, ProcessTable& processes, Unwinder& unwinder)
+WalkTables::WalkTables(const BpfObject& object, ProcessTable& processes, Unwinder& unwinder,
+                       PythonStacks& python)
     : mappings_(object.map("walk_mappings")),
       rows_(object.map("walk_rows")),
       distinct_rules_(object.map("walk_rules")),
       processes_(processes),
-      unwinder_(unwinder) {
+      unwinder_(unwinder),
+      python_(python) {
   rule_numbers_.intern(unwind_rule{.kind = RULE_NOT_LOADED});
 }
 
@@ -93,6 +95,7 @@ void WalkTables::publish(const target_thread& thread) {
   }
   for (size_t index = 0; index < chunks.size(); ++index) {
     chunks[index].layout = hash;
+    chunks[index].python_layout = python_.layout_for(layout);
     // An old chunk must not outlive a failure to replace it.
     const mapping_chunk_key key{thread.process, index};
     if (!put_patiently(mappings_, key, chunks[index])) erase(mappings_, key);

@@ -9,6 +9,7 @@
 
 #include "base/interner.h"
 #include "bpf/lib/walk_tables.h"
+#include "collect/python_stacks.h"
 #include "kernel/bpf_object.h"
 #include "process/process_table.h"
 #include "unwind/unwinder.h"
@@ -19,7 +20,8 @@ namespace tracelet {
 // a stack: the kernel then sends a copy to the user-space walk.
 class WalkTables {
  public:
-  WalkTables(const BpfObject& object, ProcessTable& processes, Unwinder& unwinder);
+  WalkTables(const BpfObject& object, ProcessTable& processes, Unwinder& unwinder,
+             PythonStacks& python);
 
   void publish(const target_thread& thread);
   // Publishes again, or withdraws, the processes that have changed.
@@ -57,6 +59,7 @@ class WalkTables {
   const bpf_map* distinct_rules_;
   ProcessTable& processes_;
   Unwinder& unwinder_;
+  PythonStacks& python_;
   std::map<uint32_t, Published> published_;
   std::set<uint16_t> wanted_;
   std::deque<Table> queue_;

@@ -50,8 +50,10 @@ std::string missing_process_capabilities() {
     if (!has) missing += (missing.empty() ? "" : ", ") + std::string(name);
   };
   need(has_capability(CAP_SYS_PTRACE), "CAP_SYS_PTRACE");
-  need(has_capability(CAP_CHECKPOINT_RESTORE) || has_capability(CAP_SYS_ADMIN), "CAP_CHECKPOINT_RESTORE");
-  need(has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE), "CAP_DAC_READ_SEARCH");
+  need(has_capability(CAP_CHECKPOINT_RESTORE) || has_capability(CAP_SYS_ADMIN),
+       "CAP_CHECKPOINT_RESTORE");
+  need(has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE),
+       "CAP_DAC_READ_SEARCH");
   return missing;
 }
 

@@ -29,7 +29,9 @@ Error exec_error(const std::string& name, int code) {
     return {"command not found: " + name, "Check its spelling and PATH, or give its full path.",
             kExitNotFound};
   }
-  return {"cannot run " + name + ": " + std::strerror(code), "Check that it is an executable file, and that its user may run it (under sudo, see --as-root).",
+  return {"cannot run " + name + ": " + std::strerror(code),
+          "Check that it is an executable file, and that its user may run it (under sudo, see "
+          "--as-root).",
           kExitNotRunnable};
 }
 

@@ -43,7 +43,7 @@ class CodeModules {
   // Whether the 65,535 numbers have run out, so that newer files go unnamed.
   bool is_full() const { return modules_.size() > UINT16_MAX; }
 
- bool missed_a_file() const { return missed_a_file_; }
+  bool missed_a_file() const { return missed_a_file_; }
 
  private:
   struct KnownFile {

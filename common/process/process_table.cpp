@@ -140,9 +140,12 @@ std::vector<std::string> ProcessTable::notes() const {
         "The mappings of some processes could not be read, so their user stacks are missing. "
         "Another user's process takes CAP_SYS_PTRACE, or root.");
   }
-  if (const std::string missing = missing_process_capabilities(); modules_.missed_a_file() && !missing.empty()) {
-    notes.push_back("Some programs or libraries could not be opened, so stacks end in them, without names. "
-        "Deleted files and other users' take root, or what this process lacks: " + missing + ".");
+  if (const std::string missing = missing_process_capabilities();
+      modules_.missed_a_file() && !missing.empty()) {
+    notes.push_back(
+        "Some programs or libraries could not be opened, so stacks end in them, without names. "
+        "Deleted files and other users' take root, or what this process lacks: " +
+        missing + ".");
   }
   if (overflowed_) {
     notes.emplace_back(

@@ -45,6 +45,7 @@ void add_stack_options(TraceCommand& command, StackOptions& options) {
                            "Stack for the user-space walk (131072; --unwind user: 32768)");
   command.flag("--timeline", options.timeline,
                "Keep samples apart in 100 ms slices, for .html and .pb.gz");
+  command.flag("--no-python", options.without_python, "Leave out Python frames");
   add_name_options(command, options.names);
   command.group("Options");
   command.after_parsing([&] {

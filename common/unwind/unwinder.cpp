@@ -38,6 +38,7 @@ UserStack Unwinder::walk(const CodeLayout& layout, unwind_cursor cursor, StackMe
       break;
     }
     stack.frames.push_back(pc.value + frame_bias(*code));
+    stack.stack_pointers.push_back(static_cast<uint32_t>(cursor.registers[UNWIND_SP]));
     const unwind_rule rule = has_rules(*code->module)
                                  ? rules(*code->module).rule_at(code->offset_of(pc))
                                  : unwind_rule{.kind = RULE_NO_CFI};

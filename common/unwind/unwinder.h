@@ -16,6 +16,7 @@ namespace tracelet {
 struct UserStack {
   std::vector<uint64_t> frames;  // leaf first, as bpf/lib/unwind_rule.h packs them
   StackEnd end = StackEnd::root;
+  std::vector<uint32_t> stack_pointers;  // low halves, by which Python frames find their places
 };
 
 // Added to a pc in this code, gives its frame.

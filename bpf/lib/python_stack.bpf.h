@@ -1,0 +1,76 @@
+// Adds Python frames to the stack that is being captured, and sends them ahead of its others.
+#pragma once
+
+#include "bpf/lib/python_walk.bpf.h"
+
+static __always_inline struct python_scratch* python_scratch_for(struct stack_scratch* scratch) {
+  const __u32 context = scratch->context;
+  return bpf_map_lookup_elem(&python_scratches, &context);
+}
+
+// Reads the frames by the scratch's `python_layout`, and mixes them into its hash. If there are
+// none, that becomes PYTHON_NONE. `other` is as in python_memory.bpf.h.
+static __always_inline void walk_python(struct stack_scratch* scratch, struct task_struct* task,
+                                        struct task_struct* other) {
+  struct python_scratch* python = python_scratch_for(scratch);
+  const __u32 wanted_layout = scratch->python_layout;
+  scratch->python_layout = PYTHON_NONE;
+  if (!python) return;
+  python->thread_pointer = task->thread.fsbase;
+  if (!python->thread_pointer || !read_thread_values(python, other)) return;
+  python->stack.layout = wanted_layout;
+  python->cframe = 0;
+  struct python_walk walk = {python, other};
+  bpf_loop(THREAD_KEYS, other ? try_others_value : try_own_value, &walk, 0);
+  if (!python->cframe) return;
+
+  python->frame = python_word(python, python->cframe + python->layout.cframe_frame, other);
+  python->stack.depth = 0;
+  python->code_address = python->code_id = python->file_address = 0;
+  python->hash = scratch->hash;
+  bpf_loop(PYTHON_MAX_DEPTH - 1, other ? step_others_frame : step_own_frame, &walk, 0);
+  if (python->frame) add_python_frame(python, PYTHON_CODE_UNREAD, 0, false);
+  if (!python->stack.depth) return;
+  scratch->python_layout = python->stack.layout;
+  scratch->hash = python->hash;
+}
+
+static __always_inline bool has_python(const struct stack_scratch* scratch) {
+  return stack_config.python_layout_count && scratch->python_layout != PYTHON_NONE;
+}
+
+// Global, so that the verifier follows it once.
+__noinline int walk_own_python(struct stack_scratch* scratch) {
+  if (scratch) walk_python(scratch, bpf_get_current_task_btf(), NULL);
+  return 0;
+}
+
+// Fills in the header of the record, and returns its size.
+static __always_inline __u64 seal_python(struct python_frames_record* record, __u64 stack) {
+  __u64 size_bytes =
+      offsetof(struct python_frames_record, frames) + record->depth * sizeof record->frames[0];
+  barrier_var(size_bytes);
+  if (size_bytes > sizeof *record) size_bytes = sizeof *record;
+  record->header = record_header(RECORD_PYTHON_FRAMES, size_bytes, stack);
+  return size_bytes;
+}
+
+// False if there are frames and no room for them.
+static __always_inline bool send_python(struct stack_scratch* scratch, __u64 stack) {
+  struct python_scratch* python = has_python(scratch) ? python_scratch_for(scratch) : NULL;
+  if (!python) return true;
+  bpf_probe_read_kernel(python->stack.stack_pointers, sizeof scratch->stack_pointers,
+                        scratch->stack_pointers);
+  return send_record(&python->stack, seal_python(&python->stack, stack), false);
+}
+
+// For a sleepable task iterator.
+static __always_inline void photograph_python(struct seq_file* output,
+                                              struct stack_scratch* scratch,
+                                              struct task_struct* task, __u64 stack) {
+  if (!stack_config.python_layout_count) return;
+  scratch->python_layout = PYTHON_ANY;
+  walk_python(scratch, task, task);
+  struct python_scratch* python = has_python(scratch) ? python_scratch_for(scratch) : NULL;
+  if (python) bpf_seq_write(output, &python->stack, seal_python(&python->stack, stack));
+}

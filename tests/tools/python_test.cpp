@@ -1,0 +1,121 @@
+// Python frames in profile and offcputime, against the interpreter's own view of its stacks.
+#include <gmock/gmock.h>
+
+#include "tests/support/guest.h"
+#include "tests/support/paths.h"
+#include "tests/support/stacks.h"
+#include "tests/support/tracing.h"
+
+namespace tracelet::test {
+namespace {
+
+using testing::HasSubstr;
+
+const Arguments kPythonSampling{"-F", "499", "--json"};
+
+// -S and -I spare an emulated CPU most of the start-up.
+Arguments scene(const Arguments& words, const Arguments& interpreter = {"/usr/bin/python3"}) {
+  return interpreter + Arguments{"-IS", source_path("tests/workloads/python/scenes.py")} + words;
+}
+
+FrameNames noted_stack(const Json& truth, std::string_view name) {
+  FrameNames frames;
+  for (const Json& frame : truth[name].items()) frames.push_back(frame.text());
+  return frames;
+}
+
+testing::AssertionResult has_share(const Trace& trace, const FrameNames& frames, double least) {
+  const Stacks stacks(trace.report());
+  if (stacks.share(frames) >= least) return testing::AssertionSuccess();
+  return testing::AssertionFailure()
+         << testing::PrintToString(frames) << " has " << stacks.share(frames) << " of\n"
+         << stacks << trace.err;
+}
+
+// The interpreter is entered three times: for the script, for the generator and for the key.
+void expect_nested(const Trace& trace, FrameNames frames) {
+  const FrameNames python = noted_stack(trace.truth, "key");
+  ASSERT_EQ(python.size(), 4);
+  const std::string eval = "_PyEval_EvalFrameDefault";
+  frames = frames + FrameNames{"Py_BytesMain", eval, python[0], python[1],          eval,
+                               python[2],      eval, python[3], "spin (scenes.py:*"};
+  EXPECT_TRUE(has_share(trace, frames, in_guest() ? 0.4 : 0.7));
+}
+
+TEST(Python, InterleavesFunctionsAndLinesWithNativeFramesOnEveryKernel) {
+  expect_nested(trace_attached("profile", kPythonSampling, scene({"nested", "400"})), {"_start"});
+}
+
+TEST(Python, IsFoundInAnEmbedderAndByTheUserSpaceWalk) {
+  const Arguments embedder = scene({"nested", "300"}, workload("python_embedder"));
+  expect_nested(trace_started("profile", kPythonSampling, embedder), {"run_embedded"});
+  expect_nested(
+      trace_attached("profile", kPythonSampling + Arguments{"--unwind", "user"}, embedder),
+      {"run_embedded"});
+}
+
+TEST(Python, ShowsEachThreadWhoeverHoldsTheLock) {
+  const Trace running = trace_attached("profile", kPythonSampling, scene({"threads", "100"}));
+  const Trace waiting = trace_attached("offcputime", {"--json"}, scene({"threads", "100"}));
+  for (const char* thread : {"first", "second"}) {
+    EXPECT_TRUE(has_share(running, noted_stack(running.truth, thread), 0.25));
+    EXPECT_TRUE(has_share(
+        waiting, noted_stack(waiting.truth, thread) + FrameNames{"pthread_cond_timedwait*"}, 0.01));
+  }
+}
+
+TEST(Python, ShowsAThreadThatIsBlockedThroughoutOnEveryKernel) {
+  Workload target(scene({"threads", "1"}));
+  const Outcome outcome =
+      run(tool("offcputime", {"-p", target.pid_text(), "--json", "--duration", "100ms"}));
+  const Trace trace{outcome, target.complete()};
+  EXPECT_TRUE(has_share(trace,
+                        FrameNames{"_PyEval_EvalFrameDefault"} +
+                            noted_stack(trace.truth, "waiter") +
+                            FrameNames{"PyThread_acquire_lock_timed", "do_futex"},
+                        0.3));
+}
+
+TEST(Python, ShowsACommandThatBlocksAtOnceOnEveryKernel) {
+  const Trace trace =
+      trace_started("offcputime", {"--json", "--state", "1"}, scene({"sleeper", "200"}));
+  const Stacks stacks(trace.report());
+  EXPECT_GT(stacks.weight(noted_stack(trace.truth, "sleep") + FrameNames{"do_nanosleep"}),
+            100'000'000)
+      << stacks;
+}
+
+TEST(Python, NamesEverySampleOfShortLivedWorkers) {
+  const Trace trace =
+      trace_attached("profile", kPythonSampling + Arguments{"--children"}, scene({"forks", "200"}));
+  EXPECT_TRUE(has_share(trace, {"forks (*", "worker_task (*", "spin (*"}, 0.75));
+}
+
+TEST(Python, NeverNamesCodeAfterWhatHadItsAddress) {
+  const Trace trace = trace_attached("profile", kPythonSampling, scene({"reuse"}));
+  ASSERT_GT(trace.truth["shared_addresses"].integer(), 0);
+  EXPECT_TRUE(has_share(trace, {"call_even (*", "made_e (<string>:1)"}, 0.25));
+  EXPECT_TRUE(has_share(trace, {"call_odd (*", "made_o (<string>:1)"}, 0.25));
+  EXPECT_EQ(Stacks(trace.report()).weight({"call_even (*", "made_o (*"}), 0);
+  EXPECT_EQ(Stacks(trace.report()).weight({"call_odd (*", "made_e (*"}), 0);
+}
+
+TEST(Python, MarksAndCountsFramesBeyondItsDepth) {
+  const Trace trace = trace_attached("profile", kPythonSampling, scene({"deep", "100"}));
+  EXPECT_TRUE(has_share(trace, {"_start", "[unread Python frames]", "descend (*", "spin (*"}, 0.6));
+  EXPECT_THAT(trace.err, HasSubstr("[unread Python frames] stands in"));
+}
+
+TEST(Python, FallsBackToNativeFramesForAnUnknownVersionOrOnRequest) {
+  const Trace future = trace_attached("profile", kPythonSampling, workload("python_of_the_future"));
+  EXPECT_TRUE(has_share(future, {"main", "_PyEval_EvalFrameDefault"}, 0.7));
+  EXPECT_THAT(future.err, HasSubstr("Python 3.99 is shown by its native frames alone"));
+
+  const Trace off = trace_attached("profile", kPythonSampling + Arguments{"--no-python"},
+                                   scene({"nested", "100"}));
+  EXPECT_TRUE(has_share(off, {"Py_BytesMain", "_PyEval_EvalFrameDefault"}, 0.6));
+  EXPECT_THAT(off.out, Not(AnyOf(HasSubstr("scenes.py"), HasSubstr("[unread"))));
+}
+
+}  // namespace
+}  // namespace tracelet::test
