@@ -31,6 +31,9 @@ class TraceCommand : public Command {
   // Options of the tool's own may set these too.
   SessionOptions options;
 
+  // Withdraws the open-ended interval. One that the user gives still holds.
+  void report_once_by_default() { open_ended_interval_ns_ = 0; }
+
   // Adds --by, which takes one of `choices`.
   void group_by(Grouping& variable, const std::vector<Grouping>& choices);
 

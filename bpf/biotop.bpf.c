@@ -1,0 +1,118 @@
+// Sums block I/O by submitter and disk, as it completes.
+#include "bpf/biotop.h"
+#include "bpf/lib/bio.bpf.h"
+#include "bpf/lib/histogram.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+#define MOST_BIOS_IN_FLIGHT 65536
+#define MOST_BIOS_IN_REQUEST 65536
+
+const volatile bool keeps_histogram;
+
+struct submission {
+  struct biotop_key key;
+  char comm[COMM_BYTES];
+  __u64 start_ns;  // 0 for a bio that joined another's request
+  __u32 pid;
+  __u32 bytes;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, MOST_BIOS_IN_FLIGHT);
+  __type(key, __u64);  // the bio's address
+  __type(value, struct submission);
+} in_flight SEC(".maps");
+
+// Preallocated, because many rows may be new within one interrupt.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1);  // the loader sets it
+  __type(key, struct biotop_key);
+  __type(value, struct biotop_row);
+} rows SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 2);  // one for each of two intervals
+  __type(key, __u32);
+  __type(value, struct duration_histogram);
+} latencies SEC(".maps");
+
+static __always_inline int note_submission(struct bio* bio, bool starts_request) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u64 interval = current_interval();
+  if (!interval || !is_traced_bio(task, bio)) return 0;
+  struct gendisk* disk = bio->bi_bdev->bd_disk;
+  struct submission noted = {.key = {.major = disk->major,
+                                     .minor = disk->first_minor,
+                                     .is_write = operation_of(bio) == REQ_OP_WRITE,
+                                     .is_writeback = is_writeback(task, bio)},
+                             .start_ns = starts_request ? bpf_ktime_get_ns() : 0,
+                             .bytes = bio->bi_iter.bi_size};
+  if (noted.key.is_writeback) {
+    struct cgroup* cgroup = cgroup_of_bio(bio);
+    noted.key.id = BPF_CORE_READ(cgroup, kn, id);
+  } else {
+    noted.key.id = task->tgid;
+    noted.key.process_start_ns = task->group_leader->start_time;
+    noted.pid = visible_pid(task);
+    copy_comm(noted.comm, task->group_leader);
+  }
+  if (bpf_map_update_elem(&in_flight, &bio, &noted, BPF_ANY) != 0) {
+    count_loss(interval, noted.key.is_write, 1, noted.bytes);
+  }
+  return 0;
+}
+
+SEC("tp_btf/block_getrq")
+int BPF_PROG(request_started, struct bio* bio) { return note_submission(bio, true); }
+
+SEC("tp_btf/block_bio_backmerge")
+int BPF_PROG(bio_appended, struct bio* bio) { return note_submission(bio, false); }
+
+SEC("tp_btf/block_bio_frontmerge")
+int BPF_PROG(bio_prepended, struct bio* bio) { return note_submission(bio, false); }
+
+static __always_inline void count_completion(const struct submission* noted) {
+  static const struct biotop_row empty;
+  struct biotop_key key = noted->key;
+  key.interval = current_interval();
+  struct biotop_row* row = find_or_add(&rows, &key, &empty);
+  if (!row) {
+    count_loss(key.interval, key.is_write, 1, noted->bytes);
+    return;
+  }
+  __builtin_memcpy(row->comm, noted->comm, COMM_BYTES);
+  row->pid = noted->pid;
+  add_to(&row->totals.bytes, noted->bytes, true);
+  if (!noted->start_ns) return;
+  const __u64 latency_ns = time_between(noted->start_ns, bpf_ktime_get_ns());
+  add_to(&row->totals.requests, 1, true);
+  add_to(&row->totals.total_ns, latency_ns, true);
+  raise_to(&row->totals.max_ns, latency_ns, true);
+  const __u32 half = key.interval & 1;
+  struct duration_histogram* histogram =
+      keeps_histogram ? bpf_map_lookup_elem(&latencies, &half) : NULL;
+  if (histogram) add_duration(histogram, latency_ns, false, false);
+}
+
+static long complete_bio(__u32 step, struct bio** next) {
+  struct bio* bio = *next;
+  if (!bio) return 1;
+  *next = BPF_CORE_READ(bio, bi_next);
+  const struct submission* noted = bpf_map_lookup_elem(&in_flight, &bio);
+  if (!noted) return 0;
+  count_completion(noted);
+  bpf_map_delete_elem(&in_flight, &bio);
+  return 0;
+}
+
+SEC("tp_btf/block_rq_complete")
+int BPF_PROG(request_completed, struct request* request) {
+  struct bio* next = BPF_CORE_READ(request, bio);
+  bpf_loop(MOST_BIOS_IN_REQUEST, complete_bio, &next, 0);
+  return 0;
+}

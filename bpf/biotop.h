@@ -1,0 +1,27 @@
+// What biotop's BPF program shares with its loader.
+#pragma once
+
+#include "bpf/lib/target.h"
+
+struct biotop_key {
+  __u64 interval;
+  __u64 id;                // the kernel's for the process; for writeback, the cgroup's
+  __u64 process_start_ns;  // 0 for writeback
+  __u32 major;
+  __u32 minor;
+  __u32 is_write;
+  __u32 is_writeback;
+};
+
+struct disk_totals {
+  __u64 requests;
+  __u64 bytes;
+  __u64 total_ns;
+  __u64 max_ns;
+};
+
+struct biotop_row {
+  struct disk_totals totals;
+  char comm[COMM_BYTES];
+  __u64 pid;
+};

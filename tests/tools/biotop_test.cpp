@@ -1,0 +1,65 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "tests/support/guest.h"
+#include "tests/support/tracing.h"
+
+namespace tracelet::test {
+namespace {
+
+Arguments direct_work(long count, long bytes) {
+  return workload("direct_io", {"/var/tmp", std::to_string(count), std::to_string(bytes)});
+}
+
+TEST(Biotop, BytesOfDirectIoAgreeWithProcOnEveryKernel) {
+  // Blocks so large that the kernel splits them.
+  Workload target(direct_work(8, 4 << 20));
+  Workload neighbour(direct_work(8, 1 << 20));
+  Tracer tracer(
+      tool("biotop", {"-p", target.pid_text(), "--json", "--histogram", "--interval", "0"}));
+  neighbour.complete();
+  const Json truth = target.complete();
+  const Json report = Json::parse(tracer.wait().out);
+  ASSERT_EQ(report["rows"].items().size(), 1) << report;
+  const Json row = report["rows"].row("pid", target.pid_text());
+  EXPECT_EQ(row["comm"].text(), "direct_io");
+  EXPECT_TRUE(within(0.02, row["read_bytes"].number(), truth["read_bytes"].number()));
+  EXPECT_TRUE(within(0.02, row["write_bytes"].number(), truth["write_bytes"].number()));
+  EXPECT_EQ(report["histogram"]["count"].integer(),
+            row["reads"].integer() + row["writes"].integer());
+  EXPECT_EQ(report["histogram"]["total_ns"].integer(), row["total_ns"].integer());
+}
+
+TEST(Biotop, TextHasBccsColumnsAndCountsEachRequest) {
+  const Trace trace = trace_attached("biotop", {"--interval", "0"}, direct_work(100, 4096));
+  EXPECT_THAT(trace.out, testing::ContainsRegex("PID +COMM +D MAJ MIN DISK +I/O +Kbytes +AVGms"));
+  EXPECT_THAT(trace.out, testing::ContainsRegex("direct_io +R [0-9 ]+[a-z][a-z0-9]+ +100 +400 "));
+}
+
+TEST(Biotop, StacksNameTheCodeThatSubmitsOnEveryKernel) {
+  const Trace trace = trace_attached("biotop", {"--json", "--stacks"}, direct_work(20, 65536));
+  int64_t bytes = 0;
+  for (const Json& stack : trace.report()["stacks"].items()) {
+    const auto is_reader = [](const Json& frame) { return frame.text() == "read_blocks"; };
+    if (std::ranges::any_of(stack["frames"].items(), is_reader)) bytes += stack["value"].integer();
+  }
+  EXPECT_EQ(bytes, 20 * 65536) << trace.out;
+}
+
+GUEST_TEST(Biotop, WritebackIsChargedToItsCgroup) {
+  const std::string cgroup = "/sys/fs/cgroup/biotop";
+  ASSERT_EQ(run({"mkdir", cgroup}).status, 0);
+  Tracer tracer(tool("biotop", {"--json", "--interval", "0", "--cgroup", cgroup}));
+  const std::string script = R"(echo 0 >"$1/cgroup.procs" &&
+      dd if=/dev/zero of=/var/tmp/written-back bs=1M count=4 && sync -f /var/tmp)";
+  EXPECT_EQ(run(in_shell(script, {cgroup})).status, 0);
+  const Json row = Json::parse(tracer.stop().out)["rows"].row("comm", "[writeback]");
+  run({"rm", "-d", "/var/tmp/written-back", cgroup});
+  EXPECT_EQ(row["cgroup"].text(), "/biotop");
+  EXPECT_TRUE(within(0.02, row["write_bytes"].number(), 4 << 20));
+}
+
+}  // namespace
+}  // namespace tracelet::test
