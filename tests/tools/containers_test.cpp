@@ -108,7 +108,7 @@ TEST(Containers, AreGroupedWithTheirNestedCgroupsAndFoundByAnUnambiguousPrefix) 
 // The host has another program at the path of the container's. Each trace ends with the container.
 // crun refuses a hybrid host whose v2 hierarchy has a controller.
 GUEST_TEST(Containers, OfCrunAreTracedByEveryToolWithTheirOwnNames) {
-  const CrunBundle bundle(workload("burn", {"split", "400"}), "/usr/bin/env");
+  const CrunBundle bundle(workload("burn", {"read_split", "400"}), "/usr/bin/env");
   Workload container(bundle.command());
   const std::string pid = bundle.pid_text();
   std::map<std::string, Tracer> tracers;
@@ -122,9 +122,7 @@ GUEST_TEST(Containers, OfCrunAreTracedByEveryToolWithTheirOwnNames) {
 
   EXPECT_GT(report("syscount")["rows"].row("container", bundle.name())["count"].integer(), 0);
   EXPECT_GT(report("runqlat")["rows"].row("container", bundle.name())["count"].integer(), 0);
-  // The workload has all its pages mapped by now, so it may not touch the page cache at all.
-  const Json cached = report("cachestat")["rows"];
-  EXPECT_EQ(cached.rows("container", bundle.name()).size(), cached.items().size()) << cached;
+  EXPECT_GT(report("cachestat")["rows"].row("container", bundle.name())["hits"].integer(), 0);
   const Stacks blocked(report("offcputime"));
   EXPECT_GT(blocked.share({"_start", "main", "*"}), 0.5) << blocked;
   const Json sampled = report("profile");

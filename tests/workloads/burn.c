@@ -1,5 +1,6 @@
 // Uses MS milliseconds of CPU time under known stacks: burn MODE MS [DEPTH]
 //   split      three quarters in main > heavy_part, a quarter in main > light_part
+//   read_split the same, after reading the first byte of its own file
 //   threads    half in early_thread, half in late_thread, which starts after "go"
 //   qsort      in main > sort_numbers > libc > compare_slowly
 //   vdso       in main > read_clock > clock_gettime > the vDSO
@@ -87,7 +88,10 @@ int main(int argc, char** argv) {
 
   ready();
   const long start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-  if (strcmp(mode, "split") == 0) {
+  const int reads_itself = strcmp(mode, "read_split") == 0;
+  char byte = 0;
+  if (reads_itself) must(read(open(argv[0], O_RDONLY), &byte, 1) == 1, "read");
+  if (reads_itself || strcmp(mode, "split") == 0) {
     heavy_part(cpu_ms * 3 / 4);
     light_part(cpu_ms / 4);
   }
