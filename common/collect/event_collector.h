@@ -23,7 +23,7 @@ class PerfCounters;
 
 class EventCollector {
  public:
-  // A counter that cannot be had is only marked so, unless nothing would be left to count.
+  // A counter that cannot be had is only marked so. Throws if this user may open none at all.
   EventCollector(Trace& trace, const EventOptions& options);
   ~EventCollector();
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <fnmatch.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -23,8 +22,15 @@ namespace {
 constexpr std::array<std::pair<EventKind, std::string_view>, 2> kSyscallHooks{
     {{EventKind::syscall_entry, "sys_enter_"}, {EventKind::syscall_exit, "sys_exit_"}}};
 
-bool has_event_source(const std::string& name) {
-  return access(("/sys/bus/event_source/devices/" + name).c_str(), F_OK) == 0;
+// The perf_event_attr type of a source of events, if the kernel has it.
+std::optional<uint32_t> event_source(const std::string& name) {
+  const auto type = read_file("/sys/bus/event_source/devices/" + name + "/type");
+  return parse_integer<uint32_t>(trimmed(type.value_or("")));
+}
+
+// CAP_PERFMON is enough only on older kernels. Permission is checked before the missing path.
+bool may_open_uprobes() {
+  return refusal_of({.type = event_source("uprobe").value_or(0)}) != EACCES;
 }
 
 // What follows the subsystem: a tracepoint's name is unique without it.
@@ -169,8 +175,7 @@ std::vector<std::string> kernel_function_names() {
 bool has_pmu() {
   // Refused permission says nothing, so then sysfs has to.
   const int refusal = refusal_of(parse_event("cycles:u").attributes());
-  return refusal == 0 ||
-         (refusal != ENOENT && (has_event_source("cpu") || has_event_source("cpu_core")));
+  return refusal == 0 || (refusal != ENOENT && (event_source("cpu") || event_source("cpu_core")));
 }
 
 CounterAccess counter_access(const Event& event) {
@@ -197,15 +202,18 @@ CounterAccess counter_access(const Event& event) {
 
 std::optional<Error> hook_obstacle(EventKind kind) {
   const bool is_user_probe = kind == EventKind::uprobe || kind == EventKind::usdt;
-  if (kind == EventKind::kprobe && !has_event_source("kprobe")) {
+  if (kind == EventKind::kprobe && !event_source("kprobe")) {
     return Error("this kernel was built without kprobes",
                  "Use a tracepoint near the function, or a kernel with CONFIG_KPROBE_EVENTS=y.");
   }
-  if (is_user_probe && !has_event_source("uprobe")) {
+  if (is_user_probe && !event_source("uprobe")) {
     return Error("this kernel was built without uprobes",
                  "Use a kernel with CONFIG_UPROBE_EVENTS=y.");
   }
-  return bpf_obstacle();
+  if (std::optional<Error> obstacle = bpf_obstacle()) return obstacle;
+  if (!is_user_probe || may_open_uprobes()) return std::nullopt;
+  return Error("no permission to place uprobes: this process lacks CAP_SYS_ADMIN",
+               "Run it as root (sudo).");
 }
 
 }  // namespace tracelet

@@ -110,10 +110,8 @@ ToolVerdict tool_verdict(const ToolNeeds& needs, const KernelBtf* kernel,
   if (!clock.works() && (needs.names_code || needs.means != Means::bpf))
     return {"no", clock.obstacle};
   if (no_bpf) {
-    return partly_if(
-        Error(fmt::format("only counters and the timer, with -p or a command, because {}",
-                          no_bpf->what()),
-              no_bpf->cure()));
+    return partly_if(Error(fmt::format("only counters, on a command or a PID ({})", no_bpf->what()),
+                           no_bpf->cure()));
   }
   if (needs.means == Means::perf) return partly_if(counter_access(parse_event("cycles")).obstacle);
   return partly_if(needs.names_code ? naming_obstacle() : std::nullopt);

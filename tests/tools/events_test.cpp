@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "tests/support/cgroups.h"
 #include "tests/support/guest.h"
 #include "tests/support/paths.h"
 #include "tests/support/stacks.h"
@@ -74,7 +75,7 @@ TEST(Eventcount, AgreesWithPerfStatOnTheSameRun) {
   const std::string events = "cs,page-faults";
   for (const Arguments& work :
        {workload("events", {"20000", "2"}), workload("switches", {"20000"})}) {
-    // Both start from the workload's exec: perf starts it, and we take it by name.
+    // perf starts the workload, and each of our two ways of counting watches the same run.
     const ScratchFolder folder;
     const std::string name = "both-" + std::to_string(getpid());
     ASSERT_EQ(run({"cp", work[0], folder / name}).status, 0);
@@ -184,16 +185,24 @@ TEST(Eventcount, SaysThatNewProcessesMissAProbeInASharedLibrary) {
   EXPECT_NEAR(event_figure(single.report(), "uprobe:libc:malloc"), 102, 2);
 }
 
-TEST(Eventcount, ProbesTheLibraryOfTheTargetsOwnMountNamespace) {
+TEST(Eventcount, CountsAContainerAndProbesItsOwnLibrary) {
+  const ScratchCgroup cgroup;
   const ScratchFolder folder;
   const std::string libc = "/usr/lib/x86_64-linux-gnu/libc.so.6";
   const std::string copy = folder / "libc.so.6";
   ASSERT_EQ(run({"cp", libc, copy}).status, 0);
-  const Trace trace = trace_attached(
-      "eventcount", {"--json", "-e", "uprobe:libc:malloc"},
-      Arguments{"unshare", "-m"} + in_shell("mount --bind " + copy + " " + libc + " && exec \"$@\"",
-                                            workload("events", {"700"})));
-  EXPECT_NEAR(event_figure(trace.report(), "uprobe:libc:malloc"), 701, 1);
+  Workload container(Arguments{"unshare", "-m"} +
+                     in_shell("mount --bind " + copy + " " + libc + " && exec \"$@\"",
+                              workload("events", {"700", "0"})));
+  cgroup.adopt(container.pid(), "e7e7e7e7e7e7" + std::string(52, '0'));
+  Tracer tracer(tool("eventcount", {"--json", "-e", "faults,uprobe:libc:malloc", "--container",
+                                    "pid:" + container.pid_text()}));
+  Workload(workload("events", {"5000"})).complete();
+  container.complete();
+  const Json report = Json::parse(tracer.stop().out);
+  // The work is done by a child that starts during the trace.
+  EXPECT_NEAR(event_figure(report, "uprobe:libc:malloc"), 701, 1);
+  EXPECT_NEAR(event_figure(report, "faults"), 750, 50);
 }
 
 TEST(Eventcount, RepeatsACommandAndPassesOnItsFailure) {
@@ -250,13 +259,13 @@ GUEST_TEST(Eventcount, GoesAsFarAsTheParanoidLevelAllows) {
 }
 
 GUEST_TEST(Eventcount, CountsACgroupAndTheWholeSystem) {
-  const std::string cgroup = "/sys/fs/cgroup/counted";
-  ASSERT_EQ(run({"mkdir", cgroup}).status, 0);
+  const ScratchCgroup cgroup;
   const Arguments options{"--json", "-e", "page-faults,kprobe:__do_sys_getppid,uprobe:libc:malloc"};
-  Workload inside(in_shell("echo $$ > " + cgroup + "/cgroup.procs && exec \"$@\"",
-                           workload("events", {"2000", "0"})));
+  Workload inside(workload("events", {"2000", "0"}));
+  cgroup.adopt(inside.pid());
   Workload outside(workload("events", {"1000"}));
-  Tracer part(tool("eventcount", options + Arguments{"--cgroup", cgroup, "--probe-all"}));
+  Tracer part(
+      tool("eventcount", options + Arguments{"--cgroup", cgroup.directory(), "--probe-all"}));
   Tracer whole(tool("eventcount", options));
   inside.complete();
   outside.complete();
@@ -268,7 +277,6 @@ GUEST_TEST(Eventcount, CountsACgroupAndTheWholeSystem) {
   EXPECT_EQ(event_count(all, "kprobe:__do_sys_getppid"), 3000);
   EXPECT_GE(event_count(all, "page-faults"), 3000);
   EXPECT_GE(event_count(all, "uprobe:libc:malloc"), 3000);
-  run({"rmdir", cgroup});
 }
 
 TEST(ProfileEvent, EachKindOfEventNamesItsCauseOnEveryKernel) {
