@@ -16,6 +16,7 @@ void* libpfm() {
   }();
   return library;
 }
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name, not an expression
 #define PFM_CALL(name) reinterpret_cast<decltype(name)*>(dlsym(libpfm(), #name))
 
 // pfm_perf_encode_arg_t, whose header brings a rival copy of <linux/perf_event.h>.

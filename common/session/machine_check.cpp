@@ -44,7 +44,7 @@ constexpr std::array kToolNeeds{
     ToolNeeds{"functop", Means::bpf_or_perf, "", true},
     ToolNeeds{"stackview", Means::nothing, ""},
     ToolNeeds{"syssnoop", Means::bpf, "sys_enter sys_exit"},
-    ToolNeeds{"biotop", Means::bpf, "block_rq_issue block_rq_complete"},
+    ToolNeeds{"biotop", Means::bpf, "block_getrq block_rq_complete"},
     ToolNeeds{"lockwait", Means::bpf, "sys_enter sys_exit contention_begin contention_end", true},
     ToolNeeds{"whyslow", Means::bpf, "sched_switch sched_waking sched_wakeup", true},
 };
