@@ -98,9 +98,12 @@ struct folio___old {
 struct file {
   struct address_space* f_mapping;
   long long f_pos;
+  struct inode* f_inode;
+  void* private_data;
 } KERNEL_TYPE;
 
 struct fdtable {
+  unsigned int max_fds;
   struct file** fd;
 } KERNEL_TYPE;
 

@@ -34,3 +34,27 @@ struct task_struct___sched {
 #define SCHED_FIFO 1
 #define SCHED_RR 2
 #define SCHED_DEADLINE 6
+
+// What the kernel notes of a task's stalls.
+struct task_struct___stalls {
+  unsigned int in_iowait : 1;
+  unsigned int in_memstall : 1;  // only with pressure stall information
+  unsigned long min_flt;
+  unsigned long maj_flt;
+  struct {
+    struct {
+      unsigned long sig[1];
+    } signal;
+  } pending;
+  struct {
+    void* next;
+  } children;
+} KERNEL_TYPE;
+
+#define TASK_INTERRUPTIBLE 0x001
+#define TASK_UNINTERRUPTIBLE 0x002
+#define TASK_STOPPED_OR_TRACED 0x00c
+#define TASK_NOLOAD 0x400
+#define TASK_FROZEN 0x8000
+#define PF_MEMALLOC 0x00000800
+#define SIGKILL 9

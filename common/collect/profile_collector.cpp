@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "bpf/profile.h"
 #include "collect/event_hooks.h"
+#include "collect/samplers.h"
 #include "collect/stack_collector.h"
 #include "collect/unprivileged_sampler.h"
 #include "kernel/cpus.h"
@@ -75,15 +76,6 @@ ProfileOptions settled(ProfileOptions options, bool has_bpf) {
 
 // Whether the kernel calls the program for every event, and the program keeps the period.
 bool sees_every_event(const Event& event) { return !event.is_clock() && !event.needs_pmu(); }
-
-perf_event_attr sampling_attributes(const Event& event, uint64_t period, uint64_t frequency_hz) {
-  perf_event_attr attributes = event.attributes();
-  if (event.is_clock()) attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-  attributes.freq = period == 0 ? 1 : 0;
-  attributes.sample_period = period == 0 ? frequency_hz : period;
-  attributes.disabled = 1;
-  return attributes;
-}
 
 ProfileRecipe recipe_for(const ProfileOptions& options) {
   const Event& event = options.event;
@@ -152,14 +144,8 @@ void ProfileCollector::start_counters() {
   const Event& event = options_.event;
   const perf_event_attr attributes = sampling_attributes(
       event, sees_every_event(event) ? 1 : options_.period, options_.frequency_hz);
-  const bpf_program* const program = parts_->probe->progs.on_sample;
-  for (const uint32_t cpu : options_.cpus) {
-    const Fd counter = open_perf_event(attributes, kEveryTask, static_cast<int>(cpu));
-    if (!counter && errno == ENODEV) continue;
-    if (!counter) throw perf_event_error(event.is_clock() ? "the sampling timer" : event.name);
-    // The link closes the descriptor that it is given.
-    parts_->probe.keep(bpf_program__attach_perf_event(program, dup(counter.get())), program);
-  }
+  start_samplers(parts_->probe, parts_->probe->progs.on_sample, attributes, options_.cpus,
+                 event.is_clock() ? "the sampling timer" : event.name);
 }
 
 std::string ProfileCollector::subject() const {

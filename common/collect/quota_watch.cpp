@@ -1,10 +1,18 @@
 #include "collect/quota_watch.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/text.h"
 #include "base/units.h"
 
 namespace tracelet {
+
+std::string CpuLimit::words() const {
+  return fmt::format("{:.3g} CPUs ({} every {}) on {}", quota.cpus(), format_duration(quota.quota_ns),
+                     format_duration(quota.period_ns), printable(cgroup.path));
+}
 
 QuotaWatch::QuotaWatch(Trace& trace) {
   scan();

@@ -15,6 +15,9 @@ namespace tracelet {
 struct CpuLimit {
   Cgroup cgroup;   // the one that has the limit: a target's own, or an ancestor
   CpuQuota quota;  // its counters cover one interval
+
+  // "0.5 CPUs (50 ms every 100 ms) on /web"
+  std::string words() const;
 };
 
 class QuotaWatch {

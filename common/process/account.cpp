@@ -8,7 +8,7 @@
 
 namespace tracelet {
 
-Account::Account(const SudoUser& user)
+UserAccount::UserAccount(const SudoUser& user)
     : ids(user), name(std::to_string(user.uid)), groups{user.gid} {
   const passwd* const entry = getpwuid(user.uid);
   if (entry == nullptr) return;
@@ -18,7 +18,7 @@ Account::Account(const SudoUser& user)
   while (getgrouplist(name.c_str(), user.gid, groups.data(), &count) < 0) groups.resize(count);
 }
 
-bool Account::enter() const {
+bool UserAccount::enter() const {
   return setenv("HOME", home.c_str(), 1) == 0 && setenv("USER", name.c_str(), 1) == 0 &&
          setenv("LOGNAME", name.c_str(), 1) == 0 && setgroups(groups.size(), groups.data()) == 0 &&
          setgid(ids.gid) == 0 && setuid(ids.uid) == 0;

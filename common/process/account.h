@@ -8,9 +8,9 @@
 
 namespace tracelet {
 
-struct Account {
+struct UserAccount {
   // A user whom the user database does not know has a number for a name, and "/" for a home.
-  explicit Account(const SudoUser& user);
+  explicit UserAccount(const SudoUser& user);
 
   // Makes this process the user's for good, with HOME, USER and LOGNAME. False sets errno.
   [[nodiscard]] bool enter() const;

@@ -85,9 +85,7 @@ std::string causes_text(const RunQueueCounts& counts) {
 
 std::string limit_line(const CpuLimit& limit) {
   const CpuQuota& quota = limit.quota;
-  const std::string words =
-      fmt::format("{:.3g} CPUs ({} every {}) on {}", quota.cpus(), format_duration(quota.quota_ns),
-                  format_duration(quota.period_ns), printable(limit.cgroup.path));
+  const std::string words = limit.words();
   if (quota.throttled_ns == 0) return fmt::format("Within the limit of {}.\n", words);
   return fmt::format("Throttled for {}, in {} of {} periods, by the limit of {}.\n",
                      format_duration(quota.throttled_ns), quota.throttled_periods, quota.periods,

@@ -13,10 +13,10 @@
 namespace tracelet {
 namespace {
 
-std::optional<Account> command_account(const SessionOptions& options) {
+std::optional<UserAccount> command_account(const SessionOptions& options) {
   const std::optional<SudoUser> user = sudo_user();
   if (!user || options.as_root || options.target.command.empty()) return std::nullopt;
-  return Account(*user);
+  return UserAccount(*user);
 }
 
 std::unique_ptr<ChildProcess> hold_command(const SessionOptions& options) {
@@ -43,7 +43,7 @@ void tell_target_notes(const SessionOptions& options, const Trace& trace) {
         "Note: this traces 'sleep' itself. To trace the whole system for N seconds, use --duration "
         "N.");
   }
-  if (const std::optional<Account> account = command_account(options)) {
+  if (const std::optional<UserAccount> account = command_account(options)) {
     tell(fmt::format("Note: '{}' runs as {}, who ran sudo. To run it as root, add --as-root.",
                      target.command.front(), account->name));
   }

@@ -1,0 +1,412 @@
+// Follows each thread through running, blocked and runnable, and charges every stretch to a cell.
+// The cells are exact. The stacks beside them are samples, which user space scales to fit.
+#include "bpf/whyslow.h"
+#include "bpf/lib/off_cpu.bpf.h"
+#include "bpf/lib/run_queue.bpf.h"
+#include "bpf/lib/target.bpf.h"
+#include "bpf/lib/time_cells.bpf.h"
+#include "bpf/lib/wait_cause.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+// A shorter time off the CPU has its stack taken with a chance in proportion to its length.
+#define STACK_QUANTUM_NS (1U << 23)
+
+_Static_assert(ACTIVITIES <= CELL_ACTIVITIES, "each activity has its overflow");
+
+const volatile struct whyslow_config config;
+
+enum phase { PHASE_RUNNING, PHASE_BLOCKED, PHASE_QUEUED };
+
+struct thread_state {
+  struct wait_timer timer;  // of the present phase
+  __u8 phase;
+  __u8 ending;     // of the wait, once someone has begun to wake the thread
+  bool owes_stack;
+  __u32 concluded;  // the tag of the wait that ended last
+  __u32 settled;    // and of the phase that the iterator found
+  __u32 waker;
+  __u64 faults;
+  __u64 blocked_ns;  // since it left the CPU
+  struct throttle_stamp throttle;
+  struct wait_cause cause;
+  struct charge charge;
+  struct charge settlement;  // the iterator's, which runs beside the hooks
+  struct off_cpu_wait absence;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, int);
+  __type(value, struct thread_state);
+} threads SEC(".maps");
+
+static __always_inline bool is_traced(struct task_struct* task) {
+  return is_target(task) && !is_idle_task(task);
+}
+
+static __always_inline struct thread_state* known_state(struct task_struct* task) {
+  return is_traced(task) ? bpf_task_storage_get(&threads, task, NULL, 0) : NULL;
+}
+
+static __always_inline struct thread_state* state_for(struct task_struct* task) {
+  struct thread_state* state =
+      bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!state && current_interval()) count_loss(current_interval(), 0, 1, 0);
+  return state;
+}
+
+static __always_inline __u64 take_faults(struct thread_state* state, struct task_struct* task) {
+  const __u64 before = state->faults;
+  state->faults = stall_view(task)->min_flt + stall_view(task)->maj_flt;
+  return state->faults - before;
+}
+
+static __always_inline bool is_being_killed(struct task_struct* task) {
+  return stall_view(task)->pending.signal.sig[0] >> (SIGKILL - 1) & 1;
+}
+
+static __always_inline __u32 tag_of(const struct cell_key* key) {
+  return key->activity | key->ending << TAG_ENDING_SHIFT | key->in_request << TAG_REQUEST_SHIFT;
+}
+
+static __always_inline void aim_at_wait(struct charge* charge, struct thread_state* state,
+                                        struct task_struct* task, bool in_iterator) {
+  aim_charge(charge, task, FOR_UNKNOWN);
+  const __u64 wait_ns = time_between(state->timer.began_ns, charge->now_ns);
+  const bool was_answered = conclude_wait_cause(&state->cause, wait_ns, in_iterator,
+                                                &charge->key.activity, &charge->socket);
+  if (charge->key.activity == FOR_WORK) return;
+  const struct sock* socket = (const struct sock*)charge->socket;
+  if (charge->key.activity == FOR_REPLY) charge->key.peer = peer_hash(socket);
+  charge->key.in_request = serves_request(&state->cause);
+  if (in_iterator || !was_answered || is_being_killed(task)) return;
+  const bool has_waker = state->ending > ENDED_BY_INTERRUPT && (!socket || has_local_peer(socket));
+  charge->key.ending = has_waker ? state->ending : ENDED_BY_INTERRUPT;
+  if (has_waker) charge->key.waker = state->waker;
+}
+
+// Charges a part of the phase that `charge` is aimed at. A quota takes its share first.
+static __always_inline void charge_phase(struct task_struct* task, struct charge* charge,
+                                         struct wait_part part, __u64 throttled_ns,
+                                         bool has_ended) {
+  if (throttled_ns) {
+    const struct wait_part held = {part.interval, part.from_ns, part.from_ns + throttled_ns};
+    charge->key.activity = FOR_QUOTA;
+    charge_part(task, charge, held, has_ended);
+    charge->key.activity = FOR_CPU;
+    part.from_ns = held.to_ns;
+  }
+  charge_part(task, charge, part, has_ended);
+}
+
+static __noinline void aim_at_phase(struct thread_state* state, struct task_struct* task) {
+  struct charge* charge = &state->charge;
+  if (state->phase == PHASE_BLOCKED) {
+    aim_at_wait(charge, state, task, false);
+    state->concluded = tag_of(&charge->key);
+    state->blocked_ns = wait_length_ns(&state->timer, charge->now_ns);
+    return;
+  }
+  aim_charge(charge, task, state->phase == PHASE_RUNNING ? IN_USER_CODE : FOR_CPU);
+  if (state->phase == PHASE_RUNNING) charge->faults = take_faults(state, task);
+  // A server's thread is most likely woken for a request that it has yet to read.
+  if (state->phase == PHASE_QUEUED) charge->key.in_request = state->cause.has_answered;
+}
+
+static __noinline void close_phase(struct thread_state* state, struct task_struct* task,
+                                   __u64 interval) {
+  struct wait_part late;
+  struct wait_part current;
+  if (!end_wait(&state->timer, interval, state->charge.now_ns, &late, &current)) return;
+  __u64 throttled_ns = 0;
+  if (state->phase == PHASE_QUEUED) {
+    const struct throttle_stamp stamp = throttle_stamp_of(task);
+    throttled_ns = throttled_part_ns(&state->throttle, &stamp, part_ns(late) + part_ns(current));
+  }
+  const __u64 since_ns = time_between(part_ns(late), throttled_ns);
+  if (part_ns(late)) charge_phase(task, &state->charge, late, throttled_ns - since_ns, false);
+  charge_phase(task, &state->charge, current, since_ns, true);
+}
+
+static __always_inline void end_phase(struct thread_state* state, struct task_struct* task,
+                                      __u64 interval, __u64 now_ns) {
+  state->charge.now_ns = now_ns;
+  if (is_waiting(&state->timer)) {
+    aim_at_phase(state, task);
+    close_phase(state, task, interval);
+  } else {
+    take_faults(state, task);
+  }
+}
+
+static __always_inline void begin_phase(struct thread_state* state, struct task_struct* task,
+                                        enum phase phase, __u64 now_ns) {
+  if (phase == PHASE_QUEUED) state->throttle = throttle_stamp_of(task);
+  state->phase = phase;
+  begin_wait(&state->timer, now_ns);
+}
+
+// Gives the time off the CPU to its stack, as two samples: blocked, then runnable.
+static __noinline void count_absence(struct thread_state* state, struct task_struct* task) {
+  struct off_cpu_wait* absence = &state->absence;
+  const __u64 interval = current_interval();
+  const __u64 to_ns = state->timer.began_ns;
+  const __u64 charged_ns = absence->timer.charged_ns;
+  absence->timer.charged_ns = 0;
+  if (!interval) return;
+  const __u64 from_ns = charged_ns > interval ? charged_ns : interval;
+  const __u64 woken_ns = clipped_to_trace(absence->timer.began_ns) + state->blocked_ns;
+  const __u64 length_ns = time_between(from_ns, to_ns) + 1;
+  const bool was_drawn = config.captures_on_return && !state->charge.made_cell;
+  const __u64 scale = was_drawn && length_ns < STACK_QUANTUM_NS ? STACK_QUANTUM_NS / length_ns : 1;
+
+  struct stack_event event =
+      wait_event(absence, (struct wait_part){interval, from_ns, woken_ns}, state->concluded, true);
+  event.weight *= scale;
+  if (event.count) count_stack(task, &event);
+  event.tag = FOR_CPU;
+  if (event.count) event.from_ns = woken_ns;
+  event.to_ns = to_ns;
+  event.count = 1;
+  event.weight = time_between(event.from_ns, to_ns) * scale;
+  event.keeps_stack = false;
+  count_stack(task, &event);
+}
+
+static __always_inline bool draws_stack(const struct thread_state* state, __u64 now_ns) {
+  const __u64 length_ns = wait_length_ns(&state->absence.timer, now_ns);
+  return state->charge.made_cell || length_ns > bpf_get_prandom_u32() % STACK_QUANTUM_NS;
+}
+
+static __noinline void explain_wait(struct thread_state* state, struct task_struct* task,
+                                    __u32 task_state) {
+  find_wait_cause(&state->cause, task, task_state, false);
+}
+
+static __always_inline void switch_out(struct task_struct* task, bool preempted, __u32 task_state,
+                                       __u64 interval, __u64 now_ns) {
+  struct thread_state* state = state_for(task);
+  if (!state) return;
+  end_phase(state, task, interval, now_ns);
+  if (task_state & TASK_DEAD) return;
+  // A wake-up that overtakes the switch changes the task's state, but not the hook's copy of it.
+  const bool blocks = !stays_runnable(task, preempted);
+  if (blocks) explain_wait(state, task, task_state);
+  state->blocked_ns = 0;
+  state->charge.made_cell = false;
+  leave_cpu(&state->absence, STACK_NONE, !blocks, now_ns);
+  begin_phase(state, task, blocks ? PHASE_BLOCKED : PHASE_QUEUED, now_ns);
+}
+
+static __always_inline void switch_in(struct task_struct* task, __u64 interval, __u64 now_ns) {
+  struct thread_state* state = state_for(task);
+  if (!state) return;
+  end_phase(state, task, interval, now_ns);
+  begin_phase(state, task, PHASE_RUNNING, now_ns);
+  state->ending = ENDED_UNSEEN;
+  if (!is_waiting(&state->absence.timer)) return;
+  if (!config.captures_on_return) {
+    count_absence(state, task);
+  } else if (interval && draws_stack(state, now_ns)) {
+    state->owes_stack = true;
+  }
+}
+
+// Attached first, so that every wait that is seen to begin is seen to end.
+SEC("tp_btf/sched_switch")
+int BPF_PROG(switched, bool preempted, struct task_struct* previous, struct task_struct* next,
+             unsigned int previous_state) {
+  const bool leaves = is_traced(previous);
+  const bool returns = is_traced(next);
+  if (!leaves && !returns) return 0;
+  const __u64 interval = current_interval();
+  const __u64 now_ns = bpf_ktime_get_ns();
+  if (leaves) switch_out(previous, preempted, previous_state, interval, now_ns);
+  if (returns) switch_in(next, interval, now_ns);
+  return 0;
+}
+
+// Without sched_exit_tp a stack must be taken before the wait's length is known. This is a program
+// of its own so that its frames and the other's do not add up against BPF's 512 bytes of stack.
+SEC("tp_btf/sched_switch")
+int BPF_PROG(left, bool preempted, struct task_struct* previous) {
+  struct thread_state* state = known_state(previous);
+  if (state && is_waiting(&state->timer)) state->absence.stack = capture_stack(ctx, CONTEXT_TASK);
+  return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int BPF_PROG(returned) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread_state* state = known_state(task);
+  if (!state || !state->owes_stack) return 0;
+  state->owes_stack = false;
+  state->absence.stack = capture_stack(ctx, CONTEXT_TASK);
+  count_absence(state, task);
+  return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(waking, struct task_struct* task) {
+  struct thread_state* state = known_state(task);
+  if (!state) return 0;
+  struct task_struct* waker = bpf_get_current_task_btf();
+  state->ending = ENDED_BY_INTERRUPT;
+  if (waker->pid == task->pid || !can_end_wait(&state->cause, waker)) return 0;
+  state->waker = waker->pid;
+  state->charge.waker_pid = visible_pid(waker);
+  state->charge.waker_tid = visible_tid(waker);
+  copy_comm(state->charge.waker_comm, waker);
+  state->ending = is_traced(waker) ? ENDED_BY_TARGET : ENDED_BY_OUTSIDER;
+  const struct thread_state* other = state->cause.call == CALL_FUTEX ? known_state(waker) : NULL;
+  if (other && are_peers(&state->cause, &other->cause)) state->ending = ENDED_BY_PEER;
+  return 0;
+}
+
+static __always_inline int advance(struct thread_state* state, struct task_struct* task,
+                                   enum phase phase) {
+  if (!state) return 0;
+  const __u64 interval = current_interval();
+  const __u64 now_ns = bpf_ktime_get_ns();
+  end_phase(state, task, interval, now_ns);
+  begin_phase(state, task, phase, now_ns);
+  return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(woken, struct task_struct* task) {
+  struct thread_state* state = known_state(task);
+  if (state && state->phase != PHASE_BLOCKED) state->ending = ENDED_UNSEEN;
+  return advance(state && state->phase == PHASE_BLOCKED ? state : NULL, task, PHASE_QUEUED);
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(born, struct task_struct* task) {
+  struct thread_state* state = is_traced(task) ? state_for(task) : NULL;
+  if (state) begin_phase(state, task, PHASE_QUEUED, bpf_ktime_get_ns());
+  return 0;
+}
+
+// A thread can become a target while it runs: by exec, or by a change of its name or cgroup.
+static __always_inline void adopt_running(struct task_struct* task) {
+  struct thread_state* state = state_for(task);
+  if (state && adopt_wait(&state->timer, bpf_ktime_get_ns())) take_faults(state, task);
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(started, struct task_struct* task) {
+  if (is_traced(task)) adopt_running(task);
+  return 0;
+}
+
+SEC("perf_event")
+int on_sample(struct pt_regs* sample) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (!is_traced(task)) return 0;
+  adopt_running(task);
+  const struct pt_regs* user = user_registers(task);
+  __u64 tag = IN_KERNEL;
+  if ((long)sample->ip >= 0) {  // the kernel has the upper half
+    tag = IN_USER_CODE;
+  } else if (is_stalled_on_memory(task)) {
+    tag = IN_RECLAIM;
+  } else if (call_kind_of(task, user) == CALL_YIELD) {
+    tag = IN_YIELD;
+  }
+  count_current_stack(sample, CONTEXT_INTERRUPT, tag, 1);
+  return 0;
+}
+
+// The verifier lets no pointer pass for a number, unless the program has read it from memory.
+static __always_inline __u64 first_argument(const void* hook) { return word_at((__u64)hook); }
+
+static __always_inline int note_transfer(struct task_struct* task, __u64 socket, bool is_send) {
+  if (note_traffic(socket, is_send) != ROLE_SERVER) return 0;
+  struct thread_state* state = bpf_task_storage_get(&threads, task, NULL, 0);
+  if (state) note_served(&state->cause, socket, is_send);
+  return 0;
+}
+
+SEC("tp_btf/sock_send_length")
+int BPF_PROG(sent, struct sock* socket, int bytes) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  return bytes > 0 && is_traced(task) ? note_transfer(task, first_argument(ctx), true) : 0;
+}
+
+SEC("tp_btf/sock_recv_length")
+int BPF_PROG(received, struct sock* socket, int bytes) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  return bytes > 0 && is_traced(task) ? note_transfer(task, first_argument(ctx), false) : 0;
+}
+
+// For kernels without those two.
+SEC("tp_btf/sys_exit")
+int BPF_PROG(call_returned, struct pt_regs* registers, long bytes) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (bytes <= 0 || !is_traced(task)) return 0;
+  const __u32 call = call_kind_of(task, registers);
+  if (call != CALL_READ && call != CALL_WRITE) return 0;
+  const struct file* file = open_file(task, call_argument(task, 0));
+  if (file_type(file) != S_IFSOCK) return 0;
+  return note_transfer(task, (__u64)socket_in(file), call == CALL_WRITE);
+}
+
+static __always_inline void adopt(struct thread_state* state, struct task_struct* task) {
+  const __u32 task_state = task->__state;
+  const __u64 since_ns = current_interval() ? bpf_ktime_get_ns() : WAIT_BEFORE_TRACE;
+  const enum phase phase = is_on_cpu(task)              ? PHASE_RUNNING
+                           : task_state == TASK_RUNNING ? PHASE_QUEUED
+                                                        : PHASE_BLOCKED;
+  if (phase == PHASE_BLOCKED) find_wait_cause(&state->cause, task, task_state, true);
+  if (state->timer.began_ns) return;
+  take_faults(state, task);
+  state->throttle = throttle_stamp_of(task);
+  state->phase = phase;
+  if (adopt_wait(&state->timer, since_ns) && phase != PHASE_RUNNING) adopt_blocked(&state->absence);
+}
+
+// The phase is read first: once its part is claimed, the thread may go on to another.
+static __always_inline void settle(struct thread_state* state, struct task_struct* task) {
+  struct charge* charge = &state->settlement;
+  const enum phase phase = state->phase;
+  charge->now_ns = current_interval();
+  aim_charge(charge, task, phase == PHASE_RUNNING ? IN_USER_CODE : FOR_CPU);
+  if (phase == PHASE_BLOCKED) aim_at_wait(charge, state, task, true);
+  state->settled = tag_of(&charge->key);
+  struct wait_part part;
+  if (!settle_wait(&state->timer, &part)) return;
+  __u64 throttled_ns = 0;
+  if (phase == PHASE_QUEUED) {
+    const struct throttle_stamp stamp = throttle_stamp_of(task);
+    throttled_ns = throttled_part_ns(&state->throttle, &stamp, part_ns(part));
+    state->throttle = stamp;
+  }
+  if (phase == PHASE_RUNNING) charge->faults = take_faults(state, task);
+  charge_phase(task, charge, part, throttled_ns, false);
+}
+
+// Runs before the trace starts and after each interval, for the time that no hook reports.
+SEC("iter.s/task")
+int visit_threads(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  if (!task || !is_traced(task)) return 0;
+  struct thread_state* state = task->flags & PF_EXITING ? known_state(task) : state_for(task);
+  if (!state) return 0;
+  if (!state->timer.began_ns) adopt(state, task);
+  if (current_interval()) settle(state, task);
+  return 0;
+}
+
+// Runs after visit_threads, for the stacks of the threads that are off the CPU.
+SEC("iter.s/task")
+int photograph_threads(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  struct thread_state* state = task && !is_on_cpu(task) ? known_state(task) : NULL;
+  if (!state || !is_waiting(&state->timer) || !is_waiting(&state->absence.timer)) return 0;
+  const bool needs_stack = current_interval() || !config.captures_on_return;
+  if (needs_stack && !photograph_wait(context->meta->seq, task, &state->absence)) return 0;
+  if (current_interval()) settle_off_cpu(task, &state->absence, state->settled, true);
+  return 0;
+}

@@ -1,0 +1,20 @@
+// Runs a perf_event program on the samples of a timer or a counter.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kernel/bpf_object.h"
+#include "kernel/event.h"
+
+namespace tracelet {
+
+perf_event_attr sampling_attributes(const Event& event, uint64_t period, uint64_t frequency_hz);
+
+// The object owns the samplers. A CPU that has gone offline is left out. `what` is for an error.
+void start_samplers(BpfObject& object, const bpf_program* program,
+                    const perf_event_attr& attributes, const std::vector<uint32_t>& cpus,
+                    const std::string& what);
+
+}  // namespace tracelet
