@@ -67,15 +67,18 @@ static __noinline void count_hit(__u32 event) {
 static __always_inline void on_event(void* hook, __u32 event) { count_hit(event); }
 
 // Before Linux 6.10 a program cannot tell which raw tracepoint called it, so each has its own.
-#define TRACEPOINT_PROGRAM(eight, one)                    \
+#define TRACEPOINT_PROGRAM(eight, one)                            \
   SEC("raw_tp") int hook_tracepoint_##eight##one(void* context) { \
-    count_hit(config.tracepoint_events[8 * (eight) + (one)]); \
-    return 0;                                             \
+    count_hit(config.tracepoint_events[8 * (eight) + (one)]);     \
+    return 0;                                                     \
   }
 #define EIGHT_TRACEPOINT_PROGRAMS(eight) \
-  TRACEPOINT_PROGRAM(eight, 0) TRACEPOINT_PROGRAM(eight, 1) TRACEPOINT_PROGRAM(eight, 2) \
-  TRACEPOINT_PROGRAM(eight, 3) TRACEPOINT_PROGRAM(eight, 4) TRACEPOINT_PROGRAM(eight, 5) \
-  TRACEPOINT_PROGRAM(eight, 6) TRACEPOINT_PROGRAM(eight, 7)
+  TRACEPOINT_PROGRAM(eight, 0)           \
+  TRACEPOINT_PROGRAM(eight, 1)           \
+  TRACEPOINT_PROGRAM(eight, 2)           \
+  TRACEPOINT_PROGRAM(eight, 3)           \
+  TRACEPOINT_PROGRAM(eight, 4)           \
+  TRACEPOINT_PROGRAM(eight, 5) TRACEPOINT_PROGRAM(eight, 6) TRACEPOINT_PROGRAM(eight, 7)
 EIGHT_TRACEPOINT_PROGRAMS(0)
 EIGHT_TRACEPOINT_PROGRAMS(1)
 EIGHT_TRACEPOINT_PROGRAMS(2)

@@ -29,7 +29,8 @@ EventFigure event_figure(std::span<const EventCounts> runs, size_t index) {
   }
   if (!counts.empty()) figure.count = spread_of(counts);
   if (all.running_ns < all.enabled_ns)
-    figure.running_share = static_cast<double>(all.running_ns) / static_cast<double>(all.enabled_ns);
+    figure.running_share =
+        static_cast<double>(all.running_ns) / static_cast<double>(all.enabled_ns);
   return figure;
 }
 
@@ -118,7 +119,8 @@ std::string derived_figure(const EventSummary& summary, const EventFigure& figur
   if (const auto share = summary.ratio(figure, whole_event(name)))
     return fmt::format("{:.2f}% of {}", *share * 100, whole_event(name));
   const double rate = figure.count->mean * kSecondNs / summary.elapsed_ns.mean;
-  return (rate < 100 ? fmt::format("{:.1f}", rate) : format_count(std::llround(rate))) + " a second";
+  return (rate < 100 ? fmt::format("{:.1f}", rate) : format_count(std::llround(rate))) +
+         " a second";
 }
 
 }  // namespace tracelet

@@ -25,10 +25,10 @@ uint32_t number_events(const EventPlan& plan, EventKind kind, std::span<__u16> s
     if (!event || event->kind != kind) continue;
     if (used == slots.size()) {
       const bool are_counters = kind == EventKind::counter;  // of which one is our own clock
-      throw usage_error(fmt::format("at most {} {} can be counted at once for this target",
-                                    used - (are_counters ? 1 : 0),
-                                    are_counters ? "counters" : "tracepoints"),
-                        "Give -e fewer, or a narrower pattern.");
+      throw usage_error(
+          fmt::format("at most {} {} can be counted at once for this target",
+                      used - (are_counters ? 1 : 0), are_counters ? "counters" : "tracepoints"),
+          "Give -e fewer, or a narrower pattern.");
     }
     slots[used++] = number;
   }
@@ -91,7 +91,8 @@ void BpfCounters::open_counters(const EventPlan& plan) {
 void BpfCounters::end_turns() const {
   for (const uint32_t cpu : cpus_) {
     bpf_test_run_opts run{.sz = sizeof run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu};
-    const int result = bpf_prog_test_run_opts(bpf_program__fd((*probe_)->progs.turn_on_request), &run);
+    const int result =
+        bpf_prog_test_run_opts(bpf_program__fd((*probe_)->progs.turn_on_request), &run);
     if (result == 0 || result == -ENXIO) continue;  // the CPU has gone offline
     throw errno_error("cannot read the counters of a CPU", "Select the target with -p.", -result);
   }

@@ -85,7 +85,8 @@ EventCollector::EventCollector(Trace& trace, const EventOptions& options)
     numbers_.push_back(add_to_plan(plan, admit_event(event, blank_)));
   planned_ = plan.size();
   const bool through_bpf = counters_need_bpf(trace.target(), options.by);
-  const bool has_hooks = !std::ranges::all_of(options.events, [](const Event& event) { return event.is_counter(); });
+  const bool has_hooks =
+      !std::ranges::all_of(options.events, [](const Event& event) { return event.is_counter(); });
   blank_.by = options.by;
   blank_.is_whole_system = trace.target().is_whole_system();
   if (through_bpf || has_hooks) {

@@ -116,8 +116,7 @@ void PerfCounters::read_all() {
 void PerfCounters::add_to(EventTally& tally) const {
   tally.accounted = accounted_;
   for (const Bank& bank : banks_) {
-    PlaceCounts& place =
-        tally.place(by_ == CountsBy::thread ? bank.tid : std::max(bank.cpu, 0));
+    PlaceCounts& place = tally.place(by_ == CountsBy::thread ? bank.tid : std::max(bank.cpu, 0));
     place.pid = bank.pid;
     place.comm = bank.comm;
     for (const Counter& counter : bank.counters) place.values[counter.event] += counter.gained;

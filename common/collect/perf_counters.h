@@ -1,4 +1,5 @@
-// Counts with perf_event_open alone, which starts at once and needs no root for one's own processes.
+// Counts with perf_event_open alone, which starts at once and needs no root for one's own
+// processes.
 #pragma once
 
 #include <cstdint>

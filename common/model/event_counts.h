@@ -20,7 +20,8 @@ struct CounterValue {
     return *this;
   }
   CounterValue operator-(const CounterValue& earlier) const {
-    return {count - earlier.count, enabled_ns - earlier.enabled_ns, running_ns - earlier.running_ns};
+    return {count - earlier.count, enabled_ns - earlier.enabled_ns,
+            running_ns - earlier.running_ns};
   }
 };
 
@@ -60,7 +61,8 @@ struct EventCounts {
   bool is_whole_system = false;
   uint64_t elapsed_ns = 0;
   uint64_t clock_ns = 0;  // the target's time on CPUs; for the whole system, idle time too
-  // The kernel's accounting. It is as coarse as the scheduler's tick, so only its proportions count.
+  // The kernel's accounting. It is as coarse as the scheduler's tick, so only its proportions
+  // count.
   CpuTimes accounted;
   uint64_t lost = 0;
   std::vector<std::string> notes;

@@ -17,7 +17,8 @@
 namespace tracelet {
 namespace {
 
-uint64_t ticks_ns(const std::vector<std::string_view>& fields, std::initializer_list<size_t> wanted) {
+uint64_t ticks_ns(const std::vector<std::string_view>& fields,
+                  std::initializer_list<size_t> wanted) {
   uint64_t ticks = 0;
   for (const size_t at : wanted)
     ticks += at < fields.size() ? parse_integer<uint64_t>(fields[at]).value_or(0) : 0;

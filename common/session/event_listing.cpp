@@ -84,7 +84,8 @@ void EventListing::add_counters() {
   }
   for (const auto& [name, description] : cpu_event_names()) {
     Event event{.name = name, .symbol = name};
-    if (wants("pmu", name) && encode_cpu_event(event)) add("pmu", name, counter_access(event), description);
+    if (wants("pmu", name) && encode_cpu_event(event))
+      add("pmu", name, counter_access(event), description);
   }
 }
 
@@ -126,7 +127,8 @@ void EventListing::add_functions(const std::string& name, const Binary& binary) 
   std::ranges::stable_sort(functions, {}, &Function::name);
   for (const Function& function : functions) {
     const std::string event = fmt::format("uprobe:{}:{}", name, function.name);
-    if (!matches(event) || (!pattern_.starts_with("uprobe:") && !wants("uprobe", function.name))) continue;
+    if (!matches(event) || (!pattern_.starts_with("uprobe:") && !wants("uprobe", function.name)))
+      continue;
     add("uprobe", event, function.symbol.is_resolver ? chooser : access,
         fmt::format("at {:#x}", function.offset.value));
   }
@@ -147,7 +149,8 @@ void EventListing::add_static_probes(const std::string& name, const Binary& bina
 Report EventListing::finish() && {
   if (table_.rows.empty()) {
     notes_.push_back(fmt::format(
-        "No event matches '{}'. Functions are listed by 'kprobe:*' and by --binary PATH.", pattern_));
+        "No event matches '{}'. Functions are listed by 'kprobe:*' and by --binary PATH.",
+        pattern_));
   }
   return {.text = table_.rows.empty() ? "" : table_text(table_),
           .fields = {{"events", table_.objects()}},
@@ -165,7 +168,8 @@ std::string binary_in_pattern(const std::string& pattern) {
 
 Report event_listing(const ListingOptions& options) {
   EventListing listing(options.pattern);
-  const std::string name = options.binary.empty() ? binary_in_pattern(options.pattern) : options.binary;
+  const std::string name =
+      options.binary.empty() ? binary_in_pattern(options.pattern) : options.binary;
   if (!name.empty()) {
     const Binary binary = find_named_binary(name, options.pid);
     if (!binary.file) throw no_such_binary(name);

@@ -56,11 +56,13 @@ std::string totals_text(const EventSummary& summary) {
                           shown_name(figure.event), remark_on(summary, figure)});
   }
   table.rows.push_back({"", "", "", ""});
-  const auto add_time = [&](const char* name, const std::optional<Spread>& time_ns, const std::string& remark = "") {
+  const auto add_time = [&](const char* name, const std::optional<Spread>& time_ns,
+                            const std::string& remark = "") {
     table.rows.push_back({time_ns ? fmt::format("{:.6f} s", time_ns->mean / kSecondNs) : "-",
                           spread_text(time_ns), name, remark});
   };
-  add_time("elapsed", summary.elapsed_ns, summary.runs > 1 ? fmt::format("{} runs", summary.runs) : "");
+  add_time("elapsed", summary.elapsed_ns,
+           summary.runs > 1 ? fmt::format("{} runs", summary.runs) : "");
   add_time("user", summary.user_ns);
   add_time("system", summary.system_ns);
   return table_text(table);
@@ -85,7 +87,9 @@ Object summary_fields(const EventSummary& summary) {
   List events;
   for (const EventFigure& figure : summary.figures)
     events.emplace_back(figure_fields(figure, summary.runs));
-  const auto time = [](const std::optional<Spread>& ns) { return ns ? Value(whole_mean(*ns)) : Value(); };
+  const auto time = [](const std::optional<Spread>& ns) {
+    return ns ? Value(whole_mean(*ns)) : Value();
+  };
   return {{"events", std::move(events)},
           {"runs", summary.runs},
           {"elapsed_ns", whole_mean(summary.elapsed_ns)},
@@ -105,7 +109,8 @@ void add_place(Table& table, const EventCounts& counts, const PlaceCounts& place
     const std::optional<uint64_t> count = scaled_count(value);
     const bool is_scaled = count && value.running_ns < value.enabled_ns;
     cells.emplace_back((is_scaled ? "~" : "") + count_text(counts.events[at], count));
-    events.emplace_back(Object{{"event", counts.events[at].name}, {"count", count ? Value(*count) : Value()}});
+    events.emplace_back(
+        Object{{"event", counts.events[at].name}, {"count", count ? Value(*count) : Value()}});
   }
   cells.emplace_back(std::move(events));
 }
@@ -115,8 +120,10 @@ Table places_table(const EventCounts& counts) {
   Table table{{{"cpu", "CPU", 3}}};
   std::vector<PlaceCounts> places = counts.places;
   if (counts.by == CountsBy::thread) {
-    table.columns = {{"pid", "PID", 7}, {"tid", "TID", 7}, {"comm", "COMM", 15, Column::Align::left}};
-    std::ranges::stable_sort(places, std::greater(), [](const PlaceCounts& place) { return place.values.front().count; });
+    table.columns = {
+        {"pid", "PID", 7}, {"tid", "TID", 7}, {"comm", "COMM", 15, Column::Align::left}};
+    std::ranges::stable_sort(places, std::greater(),
+                             [](const PlaceCounts& place) { return place.values.front().count; });
   }
   for (const CountedEvent& event : counts.events) {
     if (event.status == EventStatus::counted) table.columns.push_back({"", shown_name(event), 12});
@@ -147,7 +154,8 @@ Report event_report(std::span<const EventCounts> runs) {
   }
   report.text = readings.empty() ? text : text + "\n";
   report.fields.emplace_back("readings", std::move(readings));
-  if (last.clock_ns == 0) report.notes.emplace_back("The target did not run: offcputime shows where it waits.");
+  if (last.clock_ns == 0)
+    report.notes.emplace_back("The target did not run: offcputime shows where it waits.");
   return report;
 }
 

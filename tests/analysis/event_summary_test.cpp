@@ -30,10 +30,12 @@ TEST(EventSummary, ScalesByTheShareOfTimeCounted) {
   EXPECT_EQ(scaled_count({0, 400, 0}), std::nullopt);
   EXPECT_EQ(scaled_count({7, 0, 0}), 7U);
   // An hour of cycles, whose product with the time has more than 64 bits.
-  EXPECT_EQ(scaled_count({5'400'000'000'001, 3600 * kSecondNs, 1800 * kSecondNs}), 10'800'000'000'002U);
+  EXPECT_EQ(scaled_count({5'400'000'000'001, 3600 * kSecondNs, 1800 * kSecondNs}),
+            10'800'000'000'002U);
 }
 
-RC_GTEST_PROP(EventSummary, ScalingNeverLowersACount, (uint64_t count, uint64_t enabled_ns, uint64_t running_ns)) {
+RC_GTEST_PROP(EventSummary, ScalingNeverLowersACount,
+              (uint64_t count, uint64_t enabled_ns, uint64_t running_ns)) {
   RC_ASSERT(scaled_count({count, enabled_ns, running_ns}).value_or(count) >= count);
 }
 
@@ -55,9 +57,11 @@ TEST(EventSummary, DerivesRatiosFromScaledCounts) {
                                        {"cache-misses", {0, 100, 0}}});
   const EventSummary summary = summarise_runs({&run, 1});
   std::vector<std::string> derived;
-  for (const EventFigure& figure : summary.figures) derived.push_back(derived_figure(summary, figure));
-  EXPECT_THAT(derived, testing::ElementsAre("3.000 GHz", "2.00 instructions a cycle", "1,000 a second",
-                                            "3.10% of branches", "200 a second", "25.00% of LLC-loads", ""));
+  for (const EventFigure& figure : summary.figures)
+    derived.push_back(derived_figure(summary, figure));
+  EXPECT_THAT(derived,
+              testing::ElementsAre("3.000 GHz", "2.00 instructions a cycle", "1,000 a second",
+                                   "3.10% of branches", "200 a second", "25.00% of LLC-loads", ""));
   EXPECT_EQ(summary.figures[1].running_share, 0.25);
   EXPECT_FALSE(summary.figures[6].count);
 }
@@ -71,7 +75,8 @@ TEST(EventSummary, ComparesOnlyCountsOfTheSameCode) {
 
 TEST(EventSummary, GivesTheMeanAndSampleDeviationOfRuns) {
   std::vector<EventCounts> runs;
-  for (const uint64_t faults : {2, 4, 4, 4, 5, 5, 7, 9}) runs.push_back(counted_run({{"page-faults", {faults}}}));
+  for (const uint64_t faults : {2, 4, 4, 4, 5, 5, 7, 9})
+    runs.push_back(counted_run({{"page-faults", {faults}}}));
   const Spread spread = summarise_runs(runs).figures[0].count.value_or(Spread());
   EXPECT_EQ(spread.mean, 5);
   EXPECT_NEAR(spread.deviation, 2.13809, 1e-5);
@@ -90,7 +95,8 @@ TEST(EventSummary, LeavesIdleTimeOutOfUtilisation) {
 }
 
 TEST(EventReadings, SpeakOnlyOfWhatIsTelling) {
-  EventCounts run = counted_run({{"cycles", {100}}, {"instructions", {100}}, {"context-switches", {9000}}});
+  EventCounts run =
+      counted_run({{"cycles", {100}}, {"instructions", {100}}, {"context-switches", {9000}}});
   EXPECT_THAT(reading_kinds(run), testing::IsEmpty());
   run.places[0].values[2].count = 11'000;
   run.accounted = {.user_ns = 1, .system_ns = 2};

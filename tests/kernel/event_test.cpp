@@ -83,8 +83,8 @@ RC_GTEST_PROP(EventSuggestions, OneSlipIsOneAway, ()) {
   const auto at = *rc::gen::inRange<size_t>(0, name.size() - 1);
   std::string swapped = name;
   std::swap(swapped[at], swapped[at + 1]);
-  for (const std::string& typed : {swapped, std::string(name).erase(at, 1),
-                                   std::string(name).insert(at, "#")}) {
+  for (const std::string& typed :
+       {swapped, std::string(name).erase(at, 1), std::string(name).insert(at, "#")}) {
     RC_ASSERT(edit_distance(typed, name) == (typed == name ? 0U : 1U));
     RC_ASSERT(nearest_name(typed, {"something-else", name}) == name);
   }
@@ -93,7 +93,8 @@ RC_GTEST_PROP(EventSuggestions, OneSlipIsOneAway, ()) {
 TEST(EventSuggestions, NameTheNearestOfAnyKindOrNothing) {
   EXPECT_THAT(lookup_refusal("cylces"), HasSubstr("Did you mean 'cycles'?"));
   EXPECT_THAT(lookup_refusal("block:block_rq_isue"), HasSubstr("'block:block_rq_issue'?"));
-  EXPECT_THAT(lookup_refusal("syscalls:sys_enter_opnat"), HasSubstr("'syscalls:sys_enter_openat'?"));
+  EXPECT_THAT(lookup_refusal("syscalls:sys_enter_opnat"),
+              HasSubstr("'syscalls:sys_enter_openat'?"));
   EXPECT_THAT(lookup_refusal("zzzzzzzz"), testing::Not(HasSubstr("Did you mean")));
 }
 
@@ -117,8 +118,8 @@ TEST(EventLookup, EncodesTheCpusOwnNames) {
   const auto encodes = [] {
     setenv("LIBPFM_FORCE_PMU", "skl", 1);
     const Event event = find_events("br_misp_retired.near_call:u").at(0);
-    const bool is_listed =
-        std::ranges::count(cpu_event_names(), "BR_MISP_RETIRED.NEAR_CALL", &CpuEventName::name) == 1;
+    const bool is_listed = std::ranges::count(cpu_event_names(), "BR_MISP_RETIRED.NEAR_CALL",
+                                              &CpuEventName::name) == 1;
     return event.type == PERF_TYPE_RAW && (event.config & 0xffff) == 0x02c5 &&
            event.excludes_kernel && is_listed;
   };
