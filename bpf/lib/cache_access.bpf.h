@@ -111,9 +111,10 @@ static __always_inline __u64 take_demanded(const struct access* access, struct p
   return demanded < brought ? demanded : brought;
 }
 
-// `asked` is all that the call wants, and `used` the part of it that is counted now. Returns the misses.
+// `asked` is all that the call wants, and `used` the part of it that is counted now. Returns the
+// misses.
 static __always_inline __u64 count_read(const struct access* access, struct pages asked,
-                                       struct pages used) {
+                                        struct pages used) {
   const __u64 misses = take_unused(access->file, used);
   count_pages(
       access->interval, access->mapping,

@@ -26,9 +26,9 @@
 const volatile struct call_kinds call_kinds;
 
 struct wait_cause {
-  __u64 object;    // the socket, or in CALL_EPOLL the set
-  __u64 futexes[2];  // the last two that it waited on, latest first
-  __u64 request;   // the socket on which it has received a request and not answered
+  __u64 object;         // the socket, or in CALL_EPOLL the set
+  __u64 futexes[2];     // the last two that it waited on, latest first
+  __u64 request;        // the socket on which it has received a request and not answered
   __u64 request_owner;  // what owned that socket then
   __u8 activity;
   __u8 call;
@@ -217,7 +217,8 @@ static __always_inline bool conclude_wait_cause(const struct wait_cause* cause, 
 
 // An interrupt wakes threads in the name of whichever one it interrupted. That thread is believed
 // only if it is in a call that can end such a wait.
-static __always_inline bool can_end_wait(const struct wait_cause* cause, struct task_struct* waker) {
+static __always_inline bool can_end_wait(const struct wait_cause* cause,
+                                         struct task_struct* waker) {
   const struct pt_regs* registers = user_registers(waker);
   if (waker->flags & PF_KTHREAD) return false;
   if (waker->flags & PF_EXITING) return true;

@@ -52,9 +52,8 @@ void find_storms(const CpuUse& use, uint64_t duration_ns, std::vector<Finding>& 
                      format_count(switch_rate), format_duration(use.all_ns / use.switches))});
   }
   // Huge pages make few faults, and dear ones.
-  const uint64_t fault_ns = use.kernel_ns.contains(KernelWork::page_fault)
-                                ? use.kernel_ns.at(KernelWork::page_fault)
-                                : 0;
+  const uint64_t fault_ns =
+      use.kernel_ns.contains(KernelWork::page_fault) ? use.kernel_ns.at(KernelWork::page_fault) : 0;
   const uint64_t fault_rate = per_second(use.faults, duration_ns);
   if (fault_rate >= 5 * kStormPerSecond || 4 * fault_ns >= use.all_ns) {
     findings.push_back({"page_fault_storm",
@@ -104,11 +103,11 @@ void find_hung_threads(const Books& books, std::vector<Finding>& findings) {
   for (const auto& [account, entries] : hung) {
     const ThreadName& name = books.name_of(*entries.front());
     findings.push_back(
-        {"hung", fmt::format("{} (TID {}) has been in one {} wait for {}{}.", name.comm, name.tid,
-                             account_name(account), format_duration(entries.front()->time_ns),
-                             entries.size() > 1
-                                 ? fmt::format(", as have {} more", entries.size() - 1)
-                                 : "")});
+        {"hung",
+         fmt::format(
+             "{} (TID {}) has been in one {} wait for {}{}.", name.comm, name.tid,
+             account_name(account), format_duration(entries.front()->time_ns),
+             entries.size() > 1 ? fmt::format(", as have {} more", entries.size() - 1) : "")});
   }
 }
 

@@ -53,8 +53,8 @@ Lifetimes read_threads(const Cells& cells, std::vector<ObservedThread>& threads)
 // Of the programs that have had the waker's ID, the last that began before the wait ended.
 uint32_t waker_index(const Lifetimes& lifetimes, uint32_t waker, uint64_t woken_ns) {
   const Lifetime* latest = nullptr;
-  for (auto at = lifetimes.lower_bound({waker, 0}); at != lifetimes.end() && at->first.first == waker;
-       ++at) {
+  for (auto at = lifetimes.lower_bound({waker, 0});
+       at != lifetimes.end() && at->first.first == waker; ++at) {
     const Lifetime& life = at->second;
     if (life.first_ns <= woken_ns && (latest == nullptr || life.first_ns > latest->first_ns))
       latest = &life;

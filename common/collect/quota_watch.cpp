@@ -10,8 +10,9 @@
 namespace tracelet {
 
 std::string CpuLimit::words() const {
-  return fmt::format("{:.3g} CPUs ({} every {}) on {}", quota.cpus(), format_duration(quota.quota_ns),
-                     format_duration(quota.period_ns), printable(cgroup.path));
+  return fmt::format("{:.3g} CPUs ({} every {}) on {}", quota.cpus(),
+                     format_duration(quota.quota_ns), format_duration(quota.period_ns),
+                     printable(cgroup.path));
 }
 
 QuotaWatch::QuotaWatch(Trace& trace) {

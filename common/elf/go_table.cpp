@@ -17,7 +17,13 @@ constexpr uint64_t kMaxStackTableBytes = 1 << 10;
 constexpr int kMaxHeaderCandidates = 16;
 
 // The 32-bit fields of a function's record that follow its address.
-enum GoField : uint8_t { kNameField = 0, kStackTableField = 3, kFileTableField = 4, kLineTableField = 5, kUnitField = 7 };
+enum GoField : uint8_t {
+  kNameField = 0,
+  kStackTableField = 3,
+  kFileTableField = 4,
+  kLineTableField = 5,
+  kUnitField = 7
+};
 
 bool is_go_magic(uint32_t magic) {
   return magic == kGo116Magic || magic == kGo118Magic || magic == kGo120Magic;
@@ -110,7 +116,8 @@ std::vector<Symbol> GoTable::all() const {
 }
 
 // A table is pairs of varints: a zigzag change of the value, and how many instructions it lasts.
-std::optional<GoTable::Run> GoTable::run_at(uint32_t table, uint64_t distance_bytes, uint64_t most_bytes) const {
+std::optional<GoTable::Run> GoTable::run_at(uint32_t table, uint64_t distance_bytes,
+                                            uint64_t most_bytes) const {
   if (table == 0) return std::nullopt;
   const std::string pairs = file_->bytes(value_tables_ + table, most_bytes);
   uint32_t value = UINT32_MAX;
@@ -128,17 +135,21 @@ std::optional<GoTable::Run> GoTable::run_at(uint32_t table, uint64_t distance_by
 SourcePlace GoTable::line_at(ElfAddress address) const {
   const Entry* entry = entry_at(address);
   if (entry == nullptr) return {};
-  const auto file = run_at(field(entry->record, kFileTableField), address - entry->start, kMaxValueTableBytes);
-  const auto line = run_at(field(entry->record, kLineTableField), address - entry->start, kMaxValueTableBytes);
+  const auto file =
+      run_at(field(entry->record, kFileTableField), address - entry->start, kMaxValueTableBytes);
+  const auto line =
+      run_at(field(entry->record, kLineTableField), address - entry->start, kMaxValueTableBytes);
   if (!file || !line) return {};
-  const uint32_t name = field(unit_files_, uint64_t{field(entry->record, kUnitField)} + file->value);
+  const uint32_t name =
+      field(unit_files_, uint64_t{field(entry->record, kUnitField)} + file->value);
   return {.file = file_->text(file_names_ + name), .line = line->value};
 }
 
 std::optional<GoTable::StackUse> GoTable::stack_use_at(ElfAddress address) const {
   const Entry* entry = entry_at(address);
   if (entry == nullptr) return std::nullopt;
-  const auto run = run_at(field(entry->record, kStackTableField), address - entry->start, kMaxStackTableBytes);
+  const auto run =
+      run_at(field(entry->record, kStackTableField), address - entry->start, kMaxStackTableBytes);
   return run ? std::optional(StackUse{run->value, entry->start + run->end_bytes}) : std::nullopt;
 }
 

@@ -23,7 +23,6 @@ class GoTable {
   // The file and line alone.
   SourcePlace line_at(ElfAddress address) const;
 
-
   struct StackUse {
     uint32_t size_bytes;  // between the stack pointer and the return address
     ElfAddress end;       // of the instructions for which it holds

@@ -15,7 +15,7 @@ namespace tracelet {
 
 struct ChildOptions {
   bool stdout_to_stderr = false;
-  bool off_terminal = false;       // /dev/null takes the terminal's place in its standard streams
+  bool off_terminal = false;  // /dev/null takes the terminal's place in its standard streams
   std::optional<UserAccount> account;  // in place of the tool's own
 };
 

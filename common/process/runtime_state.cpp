@@ -22,8 +22,8 @@ StateJson read_state(const std::string& path) {
 
 // Null if there is no such member, whatever `object` is.
 const StateJson& state_member(const StateJson& object, const char* key) {
-  static const StateJson kNull;
-  return object.contains(key) ? object[key] : kNull;
+  static const StateJson absent;
+  return object.contains(key) ? object[key] : absent;
 }
 
 std::string state_text(const StateJson& object, const char* key) {

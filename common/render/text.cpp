@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 #include "base/text.h"
@@ -47,10 +48,10 @@ std::string listed_frame(const CallPaths& paths, Step step) {
 std::string listed_thread(const CallPaths& paths, std::span<const Step> path, std::string_view role,
                           uint32_t pid) {
   std::string text;
-  for (auto step = path.rbegin(); step != path.rend(); ++step) {
-    text += step->kind == StepKind::comm
-                ? fmt::format("    {:<16} {} ({})\n", role, paths.name(step->name), pid)
-                : listed_frame(paths, *step);
+  for (const Step step : std::views::reverse(path)) {
+    text += step.kind == StepKind::comm
+                ? fmt::format("    {:<16} {} ({})\n", role, paths.name(step.name), pid)
+                : listed_frame(paths, step);
   }
   return text;
 }

@@ -12,7 +12,7 @@ namespace tracelet {
 
 // In place of Session::report(). After each of the session's intervals it shows the sum of those
 // within the window, and keeps no older one, so memory stays flat. Returns that sum as it ended.
-Profile show_live(Session& session, const std::string& subject, BrowserSetup setup, uint64_t window_ns,
-                  const std::function<Report()>& make);
+Profile show_live(Session& session, const std::string& subject, BrowserSetup setup,
+                  uint64_t window_ns, const std::function<Report()>& make);
 
 }  // namespace tracelet

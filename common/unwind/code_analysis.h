@@ -18,6 +18,7 @@ struct InferredRule {
 
 // `code` starts at an instruction. `function_offsets` are the function starts that symbols give;
 // the targets of calls are added to them. The first rule has offset 0.
-std::vector<InferredRule> infer_rules(std::string_view code, std::span<const uint32_t> function_offsets);
+std::vector<InferredRule> infer_rules(std::string_view code,
+                                      std::span<const uint32_t> function_offsets);
 
 }  // namespace tracelet

@@ -30,9 +30,9 @@ class FileRules {
 
   // Frees what libdw has cached, which after a whole table is every FDE.
   void trim() {
- tables_.reset();
- gaps_.reset();
-}
+    tables_.reset();
+    gaps_.reset();
+  }
 
  private:
   struct Tables {

@@ -27,20 +27,25 @@ constexpr int32_t kFrameRecordBytes = 16;
 
 bool is_push(const Instruction& instruction) {
   const uint16_t opcode = instruction.opcode;
-  return (opcode & ~7) == 0x50 || opcode == 0x68 || opcode == 0x6a || opcode == 0x9c || (opcode == 0xff && instruction.reg == 6);
+  return (opcode & ~7) == 0x50 || opcode == 0x68 || opcode == 0x6a || opcode == 0x9c ||
+         (opcode == 0xff && instruction.reg == 6);
 }
 
 bool is_pop(const Instruction& instruction) {
-  return (instruction.opcode & ~7) == 0x58 || instruction.opcode == 0x8f || instruction.opcode == 0x9d;
+  return (instruction.opcode & ~7) == 0x58 || instruction.opcode == 0x8f ||
+         instruction.opcode == 0x9d;
 }
 
 // The register that a move, a lea or plain arithmetic writes.
 std::optional<uint8_t> written_register(const Instruction& instruction) {
-  constexpr std::array<uint16_t, 7> kWritesRm{0x01, 0x21, 0x29, kXor, kArithmeticWord, kArithmeticByte, kMoveToRm};
+  constexpr std::array<uint16_t, 7> kWritesRm{
+      0x01, 0x21, 0x29, kXor, kArithmeticWord, kArithmeticByte, kMoveToRm};
   constexpr std::array<uint16_t, 5> kWritesReg{0x03, 0x23, 0x2b, kMoveToReg, kLea};
   const bool is_compare = (instruction.opcode | 2) == kArithmeticByte && instruction.reg == 7;
   if (std::ranges::count(kWritesReg, instruction.opcode) > 0) return instruction.reg;
-  if (std::ranges::count(kWritesRm, instruction.opcode) > 0 && instruction.rm_is_register && !is_compare) return instruction.rm;
+  if (std::ranges::count(kWritesRm, instruction.opcode) > 0 && instruction.rm_is_register &&
+      !is_compare)
+    return instruction.rm;
   return std::nullopt;
 }
 
@@ -53,11 +58,14 @@ struct RegisterSum {
 std::optional<RegisterSum> written_value(const Instruction& instruction) {
   const uint16_t opcode = instruction.opcode;
   if (!instruction.is_wide) return std::nullopt;
-  if ((opcode | 2) == kArithmeticByte && instruction.reg == 0) return {{instruction.rm, instruction.immediate}};
-  if ((opcode | 2) == kArithmeticByte && instruction.reg == 5) return {{instruction.rm, -instruction.immediate}};
+  if ((opcode | 2) == kArithmeticByte && instruction.reg == 0)
+    return {{instruction.rm, instruction.immediate}};
+  if ((opcode | 2) == kArithmeticByte && instruction.reg == 5)
+    return {{instruction.rm, -instruction.immediate}};
   if (opcode == kMoveToRm) return {{instruction.reg, 0}};
   if (opcode == kMoveToReg && instruction.rm_is_register) return {{instruction.rm, 0}};
-  if (opcode == kLea && !instruction.has_index && !instruction.is_pc_relative) return {{instruction.rm, instruction.displacement}};
+  if (opcode == kLea && !instruction.has_index && !instruction.is_pc_relative)
+    return {{instruction.rm, instruction.displacement}};
   return std::nullopt;
 }
 
@@ -65,7 +73,9 @@ std::optional<RegisterSum> written_value(const Instruction& instruction) {
 
 void FrameState::move_stack(int64_t bytes) {
   const int64_t depth_bytes = depth_bytes_ ? *depth_bytes_ - bytes : -1;
-  depth_bytes_ = depth_bytes >= 0 && depth_bytes <= INT32_MAX ? std::optional(static_cast<int32_t>(depth_bytes)) : std::nullopt;
+  depth_bytes_ = depth_bytes >= 0 && depth_bytes <= INT32_MAX
+                     ? std::optional(static_cast<int32_t>(depth_bytes))
+                     : std::nullopt;
 }
 
 void FrameState::push(const Instruction& instruction) {
@@ -90,7 +100,8 @@ void FrameState::execute(const Instruction& instruction) {
   const std::optional<uint8_t> written = written_register(instruction);
   // How a new thread starts in clone(): "xor ebp, ebp; pop rdi".
   is_root_ |= has_cleared_bp_ && is_pop(instruction) && instruction.rm == kDi;
-  has_cleared_bp_ = instruction.opcode == kXor && written == kBp && instruction.reg == kBp && bp_slot_ == 0;
+  has_cleared_bp_ =
+      instruction.opcode == kXor && written == kBp && instruction.reg == kBp && bp_slot_ == 0;
 
   if (is_push(instruction)) {
     push(instruction);
@@ -104,7 +115,8 @@ void FrameState::execute(const Instruction& instruction) {
     set_stack_pointer(instruction);
   } else if (written == kBp) {
     const std::optional<RegisterSum> value = written_value(instruction);
-    has_frame_pointer_ = value && value->base == kSp && value->addend == 0 && depth_bytes_ == kFrameRecordBytes;
+    has_frame_pointer_ =
+        value && value->base == kSp && value->addend == 0 && depth_bytes_ == kFrameRecordBytes;
   }
 }
 

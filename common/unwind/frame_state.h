@@ -25,7 +25,7 @@ class FrameState {
   void set_stack_pointer(const Instruction& instruction);
 
   std::optional<int32_t> depth_bytes_ = 8;  // from the stack pointer up to the CFA
-  int16_t bp_slot_ = 0;                     // where the caller's value is, from the CFA; 0 if unsaved
+  int16_t bp_slot_ = 0;  // where the caller's value is, from the CFA; 0 if unsaved
   int16_t bx_slot_ = 0;
   bool has_frame_pointer_ = false;
   bool has_cleared_bp_ = false;

@@ -49,10 +49,12 @@ uint64_t entry_stub_bytes(const ElfFile& file) {
 
 }  // namespace
 
-GapRules::GapRules(const std::shared_ptr<const ElfFile>& file) : file_(file), functions_(function_ranges(*file)), go_(file) {
+GapRules::GapRules(const std::shared_ptr<const ElfFile>& file)
+    : file_(file), functions_(function_ranges(*file)), go_(file) {
   for (const Section& section : file->sections()) {
     if ((section.flags & SHF_EXECINSTR) == 0) continue;
-    section_edges_.insert(section_edges_.end(), {section.address, section.address + section.size_bytes});
+    section_edges_.insert(section_edges_.end(),
+                          {section.address, section.address + section.size_bytes});
   }
   std::ranges::sort(section_edges_);
 }
@@ -78,7 +80,8 @@ std::vector<uint32_t> GapRules::symbol_offsets(FunctionRange gap) {
     std::ranges::sort(*symbol_starts_);
   }
   std::vector<uint32_t> offsets;
-  for (auto start = std::ranges::lower_bound(*symbol_starts_, gap.start); start != symbol_starts_->end() && *start < gap.end; ++start) {
+  for (auto start = std::ranges::lower_bound(*symbol_starts_, gap.start);
+       start != symbol_starts_->end() && *start < gap.end; ++start) {
     offsets.push_back(static_cast<uint32_t>(*start - gap.start));
   }
   return offsets;
@@ -86,7 +89,8 @@ std::vector<uint32_t> GapRules::symbol_offsets(FunctionRange gap) {
 
 RuleStretch GapRules::analysed_at(ElfAddress address, FunctionRange gap) {
   std::vector<InferredRule>& rules = analysed_[gap.start];
-  if (rules.empty()) rules = infer_rules(file_->bytes(gap.start, gap.end - gap.start), symbol_offsets(gap));
+  if (rules.empty())
+    rules = infer_rules(file_->bytes(gap.start, gap.end - gap.start), symbol_offsets(gap));
   const auto next = std::ranges::upper_bound(rules, address - gap.start, {}, &InferredRule::offset);
   return {std::prev(next)->rule, next == rules.end() ? gap.end : gap.start + next->offset};
 }

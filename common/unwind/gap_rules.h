@@ -30,7 +30,7 @@ class GapRules {
   std::vector<FunctionRange> functions_;
   std::vector<ElfAddress> section_edges_;  // sorted
   GoTable go_;
-  std::optional<std::vector<ElfAddress>> symbol_starts_;  // sorted
+  std::optional<std::vector<ElfAddress>> symbol_starts_;      // sorted
   std::map<ElfAddress, std::vector<InferredRule>> analysed_;  // by the start of the gap
 };
 

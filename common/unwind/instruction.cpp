@@ -119,7 +119,8 @@ int immediate_bytes(char form, const Prefixes& prefixes, const Instruction& inst
 
 int64_t read_signed(ByteReader& reader, int size_bytes) {
   uint64_t value = 0;
-  for (int byte = 0; byte < size_bytes; ++byte) value = value >> 8 | uint64_t{reader.read<uint8_t>()} << 56;
+  for (int byte = 0; byte < size_bytes; ++byte)
+    value = value >> 8 | uint64_t{reader.read<uint8_t>()} << 56;
   return size_bytes == 0 ? 0 : static_cast<int64_t>(value) >> (64 - 8 * size_bytes);
 }
 
