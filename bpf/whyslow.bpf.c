@@ -10,7 +10,7 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 // A shorter time off the CPU has its stack taken with a chance in proportion to its length.
-#define STACK_QUANTUM_NS (1U << 23)
+#define STACK_QUANTUM_NS (1U << 24)
 
 _Static_assert(ACTIVITIES <= CELL_ACTIVITIES, "each activity has its overflow");
 
@@ -21,7 +21,7 @@ enum phase { PHASE_RUNNING, PHASE_BLOCKED, PHASE_QUEUED };
 struct thread_state {
   struct wait_timer timer;  // of the present phase
   __u8 phase;
-  __u8 ending;     // of the wait, once someone has begun to wake the thread
+  __u8 ending;  // of the wait, once someone has begun to wake the thread
   bool owes_stack;
   __u32 concluded;  // the tag of the wait that ended last
   __u32 settled;    // and of the phase that the iterator found

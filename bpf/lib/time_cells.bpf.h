@@ -10,9 +10,9 @@
 // threads would fill a million.
 #define DETAILED_CELLS 48
 
+// Preallocated: the kernel's allocator for BPF runs dry when the iterator makes many cells at once.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
   __uint(max_entries, 1);  // the loader sets it
   __type(key, struct cell_key);
   __type(value, struct cell);

@@ -16,7 +16,7 @@
 #define FUTEX_CONTENDED 2  // by the convention of nearly every mutex
 
 // A search of an epoll set may look at one item for so much of the wait.
-#define EPOLL_ITEM_NS 16384
+#define EPOLL_ITEM_NS 65536
 #define FEWEST_EPOLL_ITEMS 4
 #define MOST_EPOLL_ITEMS 256
 #define MOST_EPOLL_ITEMS_IN_ITERATOR 65536

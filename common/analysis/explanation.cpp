@@ -205,7 +205,7 @@ std::string Explainer::cause_words() const {
       uint64_t outside_ns = 0;
       for (const Neighbour& neighbour : observation.neighbours) outside_ns += neighbour.wait_ns;
       if (2 * outside_ns < books_.ledger[Account::run_queue])
-        return ", mostly behind the target's own threads.";
+        return ", with no other process much in the way.";
       return ", above all behind " + neighbour_words(observation.neighbours.front()) + ".";
     }
     default:

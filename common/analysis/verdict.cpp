@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/units.h"
+#include "model/call_path.h"
 
 namespace tracelet {
 namespace {
@@ -69,7 +70,8 @@ class Judge {
   std::vector<const Entry*> waits_for(const std::vector<const Entry*>& evidence) const;
 
   const Books& books_;
-  double neighbours_share_ = 0;  // of the waits for a CPU
+  double neighbours_share_ = 0;           // of the waits for a CPU
+  std::vector<uint64_t> handed_over_ns_;  // by thread
   std::vector<bool> is_sleeper_;
   std::set<uint32_t> parked_pids_;
   std::array<double, kAccounts.size()> scores_{};
@@ -77,7 +79,11 @@ class Judge {
   std::map<Account, std::vector<const Entry*>> evidence_;
 };
 
-Judge::Judge(const Books& books) : books_(books) {
+Judge::Judge(const Books& books) : books_(books), handed_over_ns_(books.by_thread.size()) {
+  for (const Entry& entry : books.entries) {
+    if (entry.account == Account::pipe && is_handover(books, entry))
+      handed_over_ns_[entry.thread] += entry.time_ns;
+  }
   uint64_t neighbours_ns = 0;
   for (const Neighbour& neighbour : books.observation.neighbours)
     neighbours_ns += neighbour.wait_ns;
@@ -113,7 +119,9 @@ double Judge::queue_weight(const Entry& entry) const {
   const bool is_parked = ratio(own[Account::idle], own.total_ns() - own.runnable_ns()) > 0.98 &&
                          ratio(own[Account::idle], own.total_ns()) > 0.5;
   if (is_parked && !entry.in_request) return 0;
-  return neighbours_share_ * kNeighbourWeight + (1 - neighbours_share_);
+  // A stage of a pipeline that mostly waits for another has time to spare.
+  const double urgency = 2 * handed_over_ns_[entry.thread] > own.total_ns() ? 0.25 : 1;
+  return urgency * (neighbours_share_ * kNeighbourWeight + (1 - neighbours_share_));
 }
 
 bool Judge::has_parked_threads(uint32_t outside_pid) const {
@@ -139,6 +147,8 @@ void Judge::weigh(const Entry& entry) {
   const Account account = thrashes ? Account::memory : entry.account;
   if (account == Account::idle || is_sleeper_[entry.thread] || is_handover(books_, entry)) return;
   const bool is_loss = account <= Account::lock || account == Account::sleep || entry.in_request;
+  // Nothing is known of who ends the waits that found no room.
+  if (!is_loss && books_.name_of(entry).comm == kLostMarker) return;
   if (!is_loss && books_.is_hung(entry)) {
     weigh_hung(entry);
     return;

@@ -111,7 +111,7 @@ LedgerCollector::LedgerCollector(Trace& trace, const StackOptions& stack_options
   Probe<whyslow_bpf>& probe = parts_->probe;
   choose_ledger_hooks(probe);
   probe->rodata->call_kinds = known_call_kinds();
-  bpf_map__set_max_entries(probe->maps.cells, 2 * stack_options.storage_size);
+  bpf_map__set_max_entries(probe->maps.cells, stack_options.storage_size / 2 + 1);
   parts_->stacks.attach();
   start_samplers(probe, probe->progs.on_sample,
                  sampling_attributes({}, kSecondNs / kLedgerSampleHz, 0), online_cpus(),

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <span>
 
 #include "analysis/explanation.h"
@@ -24,7 +25,9 @@ constexpr size_t kMostGroups = 6;
 constexpr size_t kMostTopStacks = 4;
 
 // The ledger's bars are the legend of the groups' bars.
-char bar_letter(Account account) { return std::string_view("UKRTMDLNPCS.?").at(static_cast<size_t>(account)); }
+char bar_letter(Account account) {
+  return std::string_view("UKRTMDLNPCS.?").at(static_cast<size_t>(account));
+}
 
 size_t ledger_bar_columns(uint64_t part, uint64_t whole, size_t columns) {
   return whole == 0 ? 0 : (2 * __uint128_t{part} * columns + whole) / (2 * __uint128_t{whole});
@@ -51,7 +54,8 @@ std::string accounts_text(const Books& books) {
   Ledger busy = books.ledger;
   busy[Account::idle] = 0;
   const uint64_t scale_ns = std::max(busy[busy.ranked().front()], books.observation.duration_ns);
-  std::string text = fmt::format("{:<10} {:>9} {:>6} {:>7}\n", "ACCOUNT", "TIME", "SHARE", "THREADS");
+  std::string text =
+      fmt::format("{:<10} {:>9} {:>6} {:>7}\n", "ACCOUNT", "TIME", "SHARE", "THREADS");
   for (const Account account : kAccounts) {
     const uint64_t time_ns = books.ledger[account];
     if (time_ns == 0) continue;
@@ -102,7 +106,8 @@ std::string group_line(const ThreadGroup& group) {
   uint64_t drawn_ns = 0;
   for (const Account account : kAccounts) {
     drawn_ns += ledger[account];
-    bar.resize(ledger_bar_columns(drawn_ns, ledger.total_ns(), kGroupBarColumns), bar_letter(account));
+    bar.resize(ledger_bar_columns(drawn_ns, ledger.total_ns(), kGroupBarColumns),
+               bar_letter(account));
   }
   std::string largest;
   const auto ranked = ledger.ranked();
@@ -140,7 +145,8 @@ std::vector<TopStack> top_stacks(const Books& books, Account verdict, const Prof
                                  CallPaths& paths) {
   const uint64_t busy_ns = books.ledger.total_ns() - books.ledger[Account::idle];
   auto accounts = books.ledger.ranked();
-  std::ranges::stable_partition(accounts, [verdict](Account account) { return account == verdict; });
+  std::ranges::stable_partition(accounts,
+                                [verdict](Account account) { return account == verdict; });
   std::vector<TopStack> tops;
   for (const Account account : accounts) {
     const uint64_t time_ns = books.ledger[account];
@@ -171,10 +177,10 @@ std::string stack_words(const TopStack& top, const CallPaths& paths) {
   constexpr size_t kMostBytes = 150;
   constexpr size_t kMostNameBytes = 48;
   std::string words;
-  for (auto step = top.path.rbegin(); step != top.path.rend(); ++step) {
-    const std::string& name = paths.name(step->name);
-    if (step->kind == StepKind::comm) return fmt::format("{}: {}", name, words);
-    const bool in_kernel = step->kind == StepKind::kernel;
+  for (const Step step : top.path | std::views::reverse) {
+    const std::string& name = paths.name(step.name);
+    if (step.kind == StepKind::comm) return fmt::format("{}: {}", name, words);
+    const bool in_kernel = step.kind == StepKind::kernel;
     if (words.ends_with("...") || (in_kernel && (!words.empty() || is_scheduler_frame(name))))
       continue;
     const std::string_view bare = std::string_view(name).substr(0, name.find('(', 1));
@@ -185,7 +191,8 @@ std::string stack_words(const TopStack& top, const CallPaths& paths) {
   return words;
 }
 
-std::string top_stacks_text(const Books& books, std::span<const TopStack> tops, const CallPaths& paths) {
+std::string top_stacks_text(const Books& books, std::span<const TopStack> tops,
+                            const CallPaths& paths) {
   std::string text = "\nTOP STACKS, innermost frame first\n";
   for (const TopStack& top : tops.first(std::min(tops.size(), kMostTopStacks))) {
     text += wrapped(fmt::format("{:<10} {:>6} ", account_name(top.account),
@@ -197,14 +204,16 @@ std::string top_stacks_text(const Books& books, std::span<const TopStack> tops, 
 
 Object ledger_fields(const Ledger& ledger) {
   Object fields;
-  for (const Account account : kAccounts) fields.emplace_back(account_name(account), ledger[account]);
+  for (const Account account : kAccounts)
+    fields.emplace_back(account_name(account), ledger[account]);
   return fields;
 }
 
 List group_fields(const std::vector<ThreadGroup>& groups) {
   List list;
   for (const auto& [name, threads, ledger] : groups)
-    list.emplace_back(Object{{"name", name}, {"threads", threads}, {"ledger", ledger_fields(ledger)}});
+    list.emplace_back(
+        Object{{"name", name}, {"threads", threads}, {"ledger", ledger_fields(ledger)}});
   return list;
 }
 
@@ -252,16 +261,17 @@ Report ledger_report(const Observation& observation, const Profile& samples) {
                 {"thread_ns", observation.thread_ns()},
                 {"groups", group_fields(groups)},
                 {"top_stacks", top_stack_fields(tops, paths)}};
-  Report report{.lost = observation.lost + Quality(profile).lost(),
+  const uint64_t lost = observation.lost + Quality(profile).lost();
+  Report report{.lost = lost,
                 .text = std::move(text),
                 .fields = std::move(fields),
                 .profile = std::move(profile),
                 .lists_stacks = false};
   if (observation.lost > 0) {
-    report.notes.push_back(fmt::format(
-        "Warning: {} stretches of time stand under [lost] or were not seen. Raise "
-        "--stack-storage-size, or narrow the target.",
-        format_count(observation.lost)));
+    report.notes.push_back(
+        fmt::format("Warning: {} stretches of time stand under [lost] or were not seen. Raise "
+                    "--stack-storage-size, or narrow the target.",
+                    format_count(observation.lost)));
   }
   return report;
 }

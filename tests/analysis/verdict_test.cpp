@@ -106,6 +106,13 @@ TEST(Verdict, FollowsAChainOfWakersToItsEnd) {
   EXPECT_THAT(explain(books, find_verdict(books)).summary, testing::HasSubstr("(network, 8.00 s)"));
 }
 
+TEST(Verdict, AFastStagesWaitForACpuIsNotTheCause) {
+  Scene scene;
+  scene.threads(1, {{IN_USER_CODE, 800}, {FOR_CPU, 200}})
+      .threads(3, {{FOR_PIPE_DATA, 700, ENDED_BY_TARGET, 0}, {FOR_CPU, 300}});
+  EXPECT_EQ(scene.verdict(), "cpu_user");
+}
+
 TEST(Verdict, ALockPassesTheBlameToTheMachineButNotToItsHoldersCode) {
   const auto contended = [](activity held) {
     return Scene().threads(4, {{FOR_MUTEX, 750, ENDED_BY_PEER}, {held, 250}}).verdict();

@@ -209,8 +209,8 @@ TEST(Whyslow, AgreesWithTheCpuClockAndAddsUpInEveryInterval) {
   double cpu_ns = 0;
   for (const Json& report : reports)
     cpu_ns += report["ledger"]["cpu_user"].number() + report["ledger"]["cpu_kernel"].number();
-  // The CPU clock leaves out what the hypervisor takes.
-  EXPECT_GT(cpu_ns, 0.97 * truth["cpu_ns"].number());
+  // The CPU clock leaves out what the hypervisor takes, and takes in part of each wake-up.
+  EXPECT_GT(cpu_ns, 0.9 * truth["cpu_ns"].number());
   EXPECT_LT(cpu_ns, 1.25 * truth["cpu_ns"].number());
 }
 
