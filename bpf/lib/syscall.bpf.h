@@ -15,6 +15,7 @@ enum {
   NR_CLONE = 56,
   NR_FORK = 57,
   NR_VFORK = 58,
+  NR_EXECVE = 59,
   NR_EXIT = 60,
   NR_EXIT_GROUP = 231,
   NR_SPLICE = 275,

@@ -173,6 +173,16 @@ void StackCollector::run_iterator(const bpf_program* program) {
   }
 }
 
+Profile StackCollector::profile_of(const ProfileRecipe& recipe, std::span<const stack_row> rows) {
+  read_ring();
+  ProfileBuilder builder(recipe, store_, names_, object_.trace().cgroups(), 0);
+  for (stack_row row : rows) {
+    row.labels.stack = store_.redeem(row.labels.stack, true);
+    builder.add(row);
+  }
+  return std::move(builder).finish();
+}
+
 Profile StackCollector::snapshot(const ProfileRecipe& recipe) {
   const Interval& interval = object_.trace().ended();
   read_ring();

@@ -32,6 +32,9 @@ class StackCollector {
   // a stack for each tag.
   Profile snapshot(const ProfileRecipe& recipe);
 
+  // For a tool that sends stack IDs by a way of its own: a profile of just these rows.
+  Profile profile_of(const ProfileRecipe& recipe, std::span<const stack_row> rows);
+
   CodeNames& names() { return names_; }
   ProcessTable& processes() { return processes_; }
 

@@ -76,8 +76,16 @@ std::vector<std::string_view> syscall_names() {
   return names;
 }
 
+std::string errno_name(uint32_t code) {
+  constexpr uint32_t kFirstPrivate = 512;
+  constexpr std::array kPrivate{"ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND", "ENOIOCTLCMD",
+                                "ERESTART_RESTARTBLOCK"};
+  if (code - kFirstPrivate < kPrivate.size()) return kPrivate.at(code - kFirstPrivate);
+  const char* const name = strerrorname_np(static_cast<int>(code));
+  return name != nullptr ? name : "errno_" + std::to_string(code);
+}
+
 std::optional<uint32_t> parse_errno(std::string_view text) {
-  constexpr int kMaxErrno = 4095;
   const auto number = parse_integer<int>(text);
   for (int code = 1; code <= kMaxErrno; ++code) {
     const char* const name = strerrorname_np(code);

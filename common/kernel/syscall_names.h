@@ -18,6 +18,11 @@ std::vector<uint64_t> syscall_ids(std::string_view name);
 // Those of the 64-bit interface, in the order of their numbers.
 std::vector<std::string_view> syscall_names();
 
+inline constexpr int kMaxErrno = 4095;
+
+// "ENOENT"; "ERESTARTSYS" and the kernel's other private codes too; else "errno_600".
+std::string errno_name(uint32_t code);
+
 // "ENOENT" or "2".
 std::optional<uint32_t> parse_errno(std::string_view text);
 

@@ -75,6 +75,14 @@ void Session::start(const std::string& subject) {
   if (child_) child_->release();
 }
 
+// Reports keep to multiples of the interval, and skip those that have already passed.
+uint64_t Session::next_report_ns() const {
+  const uint64_t interval_ns = options_.interval_ns;
+  if (interval_ns == 0) return UINT64_MAX;
+  const uint64_t elapsed_ns = monotonic_ns() - trace_.start_ns();
+  return trace_.start_ns() + (elapsed_ns / interval_ns + 1) * interval_ns;
+}
+
 bool Session::wait_until(uint64_t time_ns) {
   const uint64_t until_ns = std::min(time_ns, deadline_ns_);
   // At least once, so that a signal is seen even when reports take longer than the interval.
@@ -100,15 +108,8 @@ Report Session::close_interval(bool is_last, const std::function<Report()>& make
 
 void Session::report(const std::string& subject, const std::function<Report()>& make) {
   start(subject);
-  const uint64_t interval_ns = options_.interval_ns;
   for (uint64_t number = 1;; ++number) {
-    uint64_t due_ns = UINT64_MAX;
-    if (interval_ns > 0) {
-      // Reports keep to multiples of the interval, and skip those that have already passed.
-      const uint64_t elapsed_ns = monotonic_ns() - trace_.start_ns();
-      due_ns = trace_.start_ns() + (elapsed_ns / interval_ns + 1) * interval_ns;
-    }
-    const bool is_last = !wait_until(due_ns) || number == options_.most_reports;
+    const bool is_last = !wait_until(next_report_ns()) || number == options_.most_reports;
     if (!outputs_.write(close_interval(is_last, make)) || is_last) return;
   }
 }

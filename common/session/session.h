@@ -42,6 +42,8 @@ class Session {
 
   // The steps of report(), for a tool that streams or draws.
   void start(const std::string& subject);
+  // When the current interval is to end, on the monotonic clock.
+  uint64_t next_report_ns() const;
   // Serves the collectors until this monotonic time; false if the trace ends first.
   bool wait_until(uint64_t time_ns);
   // Ends an interval and returns the report of it, with the fields that all tools share.
