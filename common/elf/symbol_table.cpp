@@ -29,8 +29,8 @@ Elf64_Sym read_symbol(ByteReader& reader, bool is_64_bit) {
 
 }  // namespace
 
-SymbolTable::SymbolTable(std::shared_ptr<const ElfFile> file, uint32_t type)
-    : file_(std::move(file)), type_(type) {
+SymbolTable::SymbolTable(std::shared_ptr<const ElfFile> file, uint32_t type, Of of)
+    : file_(std::move(file)), type_(type), of_(of) {
   const std::vector<Section>& sections = file_->sections();
   const auto table = std::ranges::find(sections, type, &Section::type);
   if (table == sections.end() || table->link >= sections.size()) return;
@@ -51,12 +51,13 @@ SymbolTable::SymbolTable(std::shared_ptr<const ElfFile> file, uint32_t type)
 void SymbolTable::add(const Elf64_Sym& symbol) {
   const unsigned type = ELF64_ST_TYPE(symbol.st_info);
   // Hand-written assembly often declares no type.
-  if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) return;
+  const bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
+  if (of_ == Of::functions ? !is_code : type != STT_OBJECT || symbol.st_size == 0) return;
   if (symbol.st_name == 0 || symbol.st_name >= names_.size_bytes) return;
   if (symbol.st_shndx >= file_->sections().size()) return;
   const Section& section = file_->sections()[symbol.st_shndx];
   const uint64_t skipped = ElfAddress{symbol.st_value} - section.address;
-  if ((section.flags & SHF_EXECINSTR) == 0 || skipped >= section.size_bytes) return;
+  if ((is_code && (section.flags & SHF_EXECINSTR) == 0) || skipped >= section.size_bytes) return;
   // Arm's mapping symbols, $x and $d, mark code and data and name nothing.
   const bool may_be_marker = type == STT_NOTYPE && file_->machine() == EM_AARCH64;
   if (may_be_marker && file_->bytes(names_.offset + symbol.st_name, 1) == "$") return;

@@ -1,4 +1,4 @@
-// The functions in an ELF file's .symtab or .dynsym, sorted by address.
+// The functions, or the variables, in an ELF file's .symtab or .dynsym, sorted by address.
 #pragma once
 
 #include <memory>
@@ -22,9 +22,12 @@ struct Symbol {
 // Names stay in the file until they are asked for, so a table costs 24 bytes a function.
 class SymbolTable {
  public:
-  // `type` is SHT_SYMTAB or SHT_DYNSYM. The table is empty if the file has no such section.
-  SymbolTable(std::shared_ptr<const ElfFile> file, uint32_t type);
+  enum class Of : uint8_t { functions, variables };
 
+  // `type` is SHT_SYMTAB or SHT_DYNSYM. The table is empty if the file has no such section.
+  SymbolTable(std::shared_ptr<const ElfFile> file, uint32_t type, Of of = Of::functions);
+
+  const std::shared_ptr<const ElfFile>& file() const { return file_; }
   uint32_t type() const { return type_; }
   bool empty() const { return entries_.empty(); }
   // Among aliases, the name that a programmer would know.
@@ -50,6 +53,7 @@ class SymbolTable {
 
   std::shared_ptr<const ElfFile> file_;
   uint32_t type_;
+  Of of_;
   Section names_;
   std::vector<Entry> entries_;
   // Spares neighbouring addresses the reading of the same names.

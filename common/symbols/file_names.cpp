@@ -43,6 +43,15 @@ FileNames::FileNames(Binary binary, FileFinder& finder)
   add_table(binary_.file, SHT_DYNSYM);
 }
 
+std::optional<Symbol> FileNames::variable_at(ElfAddress address) {
+  for (size_t at = 0; at < tables_.size(); ++at) {
+    if (at == variables_.size())
+      variables_.emplace_back(tables_[at].file(), tables_[at].type(), SymbolTable::Of::variables);
+    if (std::optional<Symbol> symbol = variables_[at].find(address)) return symbol;
+  }
+  return std::nullopt;
+}
+
 const std::vector<FunctionRange>& FileNames::ranges() {
   if (!ranges_) ranges_ = function_ranges(file());
   return *ranges_;

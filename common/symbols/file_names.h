@@ -37,6 +37,7 @@ class FileNames {
   const ElfFile& file() const { return *binary_.file; }
 
   CodeName at(ElfAddress address);
+  std::optional<Symbol> variable_at(ElfAddress address);
 
   // By address, with every alias.
   std::vector<Function> functions() const;
@@ -59,7 +60,8 @@ class FileNames {
   Binary debug_file_;  // the binary itself if it has DWARF or nothing better was found
   GoTable go_;
   PltStubs stubs_;
-  std::vector<SymbolTable> tables_;  // the best first
+  std::vector<SymbolTable> tables_;     // the best first
+  std::vector<SymbolTable> variables_;  // of the same tables, once one is asked for
   std::optional<std::vector<FunctionRange>> ranges_;
   bool has_tried_dwarf_ = false;
   std::unique_ptr<DwarfIndex> dwarf_;

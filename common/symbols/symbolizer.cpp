@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
+#include "symbols/demangle.h"
 #include "symbols/file_names.h"
 #include "symbols/jit_names.h"
 #include "symbols/naming.h"
@@ -78,6 +80,15 @@ void Symbolizer::remove(SourceId source) { sources_->by_id.erase(source); }
 ModuleId Symbolizer::module_in(Profile& profile, SourceId source) const {
   const Binary& binary = sources_->by_id.at(source).binary;
   return profile.intern_module(binary.path, binary.file ? binary.file->build_id() : "", source);
+}
+
+Variable Symbolizer::variable_at(SourceId source, ElfAddress address) {
+  Sources::Source& file = sources_->by_id.at(source);
+  if (!file.names) file.names = std::make_unique<FileNames>(file.binary, sources_->finder);
+  const std::optional<Symbol> symbol = file.names->variable_at(address);
+  if (!symbol) return {std::string(base_name(file.binary.path)), address.value};
+  const auto [start, end] = symbol->range;
+  return {demangled(symbol->name), address - start, end - start};
 }
 
 void Symbolizer::name_frames(Profile& profile) {

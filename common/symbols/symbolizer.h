@@ -16,6 +16,13 @@ namespace tracelet {
 // Module::source. Never 0, and never used twice.
 using SourceId = uint32_t;
 
+// Without a symbol it is the whole file, by its name, and has no size.
+struct Variable {
+  std::string name;
+  uint64_t offset_bytes = 0;
+  uint64_t size_bytes = 0;
+};
+
 // Adding a source reads nothing. Its tables are read when a frame first needs them, and kept for
 // later profiles until it is removed.
 class Symbolizer {
@@ -35,6 +42,9 @@ class Symbolizer {
 
   // The module to put in this source's frames.
   ModuleId module_in(Profile& profile, SourceId source) const;
+
+  // The variable that holds this address. The source must be a file that could be opened.
+  Variable variable_at(SourceId source, ElfAddress address);
 
   // Names every unnamed native and JIT frame whose module has a source, and adds to the profile's
   // notes. Call it after the samples are added: what is worth a note depends on their weights.
