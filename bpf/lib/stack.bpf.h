@@ -146,8 +146,10 @@ static __noinline bool add_to_row(struct task_struct* task, const struct stack_e
                                  {.totals = {event->count, event->weight, event->weight}},
                                  !event->keeps_stack};
   label_row(&record.row.labels, task, event);
-  if (by_ring) return send_record(&record, sizeof record, false);
-  return bpf_map_update_elem(&stack_rows, &key, &record.row, BPF_NOEXIST) == 0;
+  // A burst of new rows, as from an iterator, can outrun the allocator of a map that has room.
+  const long result =
+      by_ring ? -ENOMEM : bpf_map_update_elem(&stack_rows, &key, &record.row, BPF_NOEXIST);
+  return result == -ENOMEM ? send_record(&record, sizeof record, false) : result == 0;
 }
 
 // Linux 6.1's verifier loses track of a constant that a function reads from its caller's stack:

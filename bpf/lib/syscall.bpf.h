@@ -4,6 +4,7 @@
 #include "bpf/lib/syscall.h"
 #include "vmlinux/task.h"
 
+#define ENOMEM 12
 #define ENOSYS 38
 #define MAX_ERRNO 4095
 

@@ -165,21 +165,24 @@ TEST(Offcputime, KeepsEachOf16384CallPathsApart) {
 }
 
 TEST(Offcputime, KeepsTheTotalWhenItsMapIsFull) {
-  Workload target(workload("naps", {"paths", "11"}));
-  // Only the wait for "go" differs between the two traces: -M leaves it out of both.
-  const Arguments command = tool("offcputime", {"-p", target.pid_text(), "-M", "200000", "--json"});
-  Tracer roomy(command);
-  Tracer cramped(command + Arguments{"--stack-storage-size", "16"});
-  run({"sleep", "0.2"});
-  target.complete();
-  const Stacks full(Json::parse(roomy.wait().out));
-  const Outcome outcome = cramped.wait();
+  const Workload crowd(workload("crowd", {"40"}));
+  const Outcome outcome = run(tool("offcputime", {"-p", crowd.pid_text(), "--children", "--json",
+                                                  "--stack-storage-size", "16", "0.3"}));
   const Json report = Json::parse(outcome.out);
 
-  EXPECT_TRUE(within(tolerance(0.1), Stacks(report).total(), full.total()));
-  EXPECT_GT(report["lost"].integer(), 2000);
+  EXPECT_TRUE(within(tolerance(0.02), Stacks(report).total(), 41 * report["duration_ns"].number()));
+  EXPECT_GE(report["lost"].integer(), 41 - 16);
   EXPECT_GT(Stacks(report).weight({"[lost]"}), 0);
   EXPECT_THAT(outcome.err, HasSubstr("--stack-storage-size"));
+}
+
+TEST(Offcputime, LosesNoneOfAThousandBlockedProcesses) {
+  const Workload crowd(workload("crowd", {"1000"}));
+  const Json report = Json::parse(
+      run(tool("offcputime", {"-p", crowd.pid_text(), "--children", "--json", "0.2"})).out);
+  EXPECT_EQ(report["lost"].integer(), 0);
+  EXPECT_TRUE(within(tolerance(0.02), Stacks(report).weight({"main"}),
+                     1001 * report["duration_ns"].number()));
 }
 
 GUEST_TEST(Offcputime, TellsUserThreadsFromKernelThreadsInTheWholeSystem) {
