@@ -17,6 +17,9 @@ target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(test_support PUBLIC tracelet_base GTest::gtest)
 target_compile_definitions(test_support PRIVATE TRACELET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+# These judge why a workload is slow, and a test that runs beside them would be the reason.
+set(alone "*Whyslow*:*Runqlat*")
+
 foreach(folder ${TRACELET_LAYERS} tools)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(NOT sources)
@@ -27,6 +30,8 @@ foreach(folder ${TRACELET_LAYERS} tools)
   if(TARGET tracelet_${folder})
     target_link_libraries(${folder}_tests PRIVATE tracelet_${folder})
   endif()
-  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -${alone}
                        PROPERTIES LABELS ${folder} TIMEOUT 180 ENVIRONMENT RC_PARAMS=seed=1)
 endforeach()
+gtest_discover_tests(tools_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER ${alone}
+                     PROPERTIES LABELS tools TIMEOUT 180 RUN_SERIAL TRUE)

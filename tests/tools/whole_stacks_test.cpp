@@ -174,7 +174,11 @@ TEST_P(WholeStacks, InRust) {
 }
 
 TEST_P(WholeStacks, InStrippedGoWithTheCallerOfALeaf) {
-  const Stacks stacks = whole_stacks_of(workload("burn_go"));
+  const Stacks stacks = stacks_of(workload("burn_go"));
+  // From the system stack the way leads to the goroutine's, which a copy does not hold.
+  EXPECT_LE(stacks.share({"[truncated]"}) - stacks.share({"[truncated]", "runtime.systemstack"}),
+            0.01)
+      << stacks;
   EXPECT_EQ(stacks.through({"main.leaf"}).share({"runtime.goexit", "main.outer", "main.middle"}), 1)
       << stacks;
 }
