@@ -24,7 +24,7 @@ def with_quartiles(figure: Spread, unit: str) -> str:
 
 def describe(limit: Limit, unit: str) -> str:
     terms = [f"{limit.times:g} x {limit.peer}"] if limit.peer else []
-    return " + ".join(terms + ([f"{limit.plus:g} {unit}"] if limit.plus else []))
+    return " + ".join(terms + ([f"{limit.plus:g} {unit}"] if limit.plus or not terms else []))
 
 
 def target_text(comparison: Comparison) -> str:
