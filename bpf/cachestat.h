@@ -7,7 +7,7 @@
 #define UNUSED_WORD_PAGES 32
 
 #define PATH_BYTES 256
-#define NAME_BYTES 128
+#define CACHED_NAME_BYTES 128
 
 // Tags of losses.
 #define CACHE_LOSS_NO_ROW 1     // events, whose pages are in the per-CPU totals
@@ -48,5 +48,5 @@ struct cachestat_row {
   __u32 path_is_whole;
   // From the file up to its file system's root, each name ending in a NUL. The last may start
   // anywhere before PATH_BYTES.
-  char names[PATH_BYTES + NAME_BYTES];
+  char names[PATH_BYTES + CACHED_NAME_BYTES];
 };

@@ -35,7 +35,7 @@ __noinline int write_names(struct cachestat_row* row, __u64 dentry_address) {
     barrier_var(at);  // keeps the bounds check where the verifier can see it
     if (parent == dentry || at >= PATH_BYTES) break;
     const unsigned char* name = BPF_CORE_READ(dentry, d_name.name);
-    at += bpf_probe_read_kernel_str(&row->names[at], NAME_BYTES, name);
+    at += bpf_probe_read_kernel_str(&row->names[at], CACHED_NAME_BYTES, name);
     dentry = parent;
   }
   return 0;

@@ -69,8 +69,8 @@ std::vector<Entry> split_by_stack(const Observation& observation, const Profile&
     for (const SampleId id : ids) {
       Entry entry{stretch, samples.key(id), is_counted[id] ? 0 : samples.count(id)};
       is_counted[id] = true;
-      entry.time_ns =
-          static_cast<uint64_t>(__uint128_t{left_ns} * samples.weight(id) / weight_left);
+      entry.time_ns = static_cast<uint64_t>(__uint128_t{left_ns} * samples.weight(id) /
+                                            std::max<uint64_t>(weight_left, 1));
       entry.count *= static_cast<double>(entry.time_ns) / static_cast<double>(stretch.time_ns);
       if (stretch.doing == IN_USER_CODE)
         entry.doing = SampleTag::parse(samples.string(entry.sample.account)).doing;

@@ -123,7 +123,9 @@ void CallCollector::Parts::name_new_stacks() {
     std::vector<std::string>& frames = frames_by_stack[rows[profile.key(id).tid].labels.stack];
     for (const Step step : paths.path(id)) frames.push_back(paths.name(step.name));
     if (profile.key(id).end != StackEnd::lost) continue;
-    notes.insert("Warning: some stacks are shown as [lost], because they came faster than they could be read or there was no room for them. Narrow the trace with -e.");
+    notes.insert(
+        "Warning: some stacks are shown as [lost], because they came faster than they could be "
+        "read or there was no room for them. Narrow the trace with -e.");
   }
   // A note with a share in it is about this batch, and not about the trace.
   for (const std::string& note : profile.info.notes) {
@@ -161,7 +163,8 @@ bool CallCollector::read(const Take& take) {
   Parts& parts = *parts_;
   const bool has_more = parts.fill_batch();
   if (parts.stacks) parts.name_new_stacks();
-  for (const DecodedCall& call : parts.batch) take(call, parts.frames_by_stack[call.header().stack]);
+  for (const DecodedCall& call : parts.batch)
+    take(call, parts.frames_by_stack[call.header().stack]);
   if (has_more || !std::exchange(parts.owes_unfinished, false)) return has_more;
   parts.send_unfinished();
   return true;

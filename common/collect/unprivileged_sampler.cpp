@@ -120,8 +120,10 @@ void UnprivilegedSampler::count_samples(uint64_t until_ns) {
     ring.read([this](const perf_event_header& header, std::string_view body) {
       was_throttled_ |= header.type == PERF_RECORD_THROTTLE;
       if (header.type != PERF_RECORD_SAMPLE) return;
-      if (auto sample = parse_perf_sample(body))
-        pending_.emplace(sample->time_ns, *std::move(sample));
+      auto sample = parse_perf_sample(body);
+      if (!sample) return;
+      const uint64_t time_ns = sample->time_ns;
+      pending_.emplace(time_ns, *std::move(sample));
     });
   }
   while (!pending_.empty() && pending_.begin()->first < until_ns)

@@ -125,7 +125,8 @@ void DecodedCall::append_argument(std::string& text, size_t at) const {
 }
 
 uint32_t DecodedCall::error() const {
-  const bool failed = header_.state == CALL_RETURNED && header_.result < 0 && header_.result >= -kMaxErrno;
+  const bool failed =
+      header_.state == CALL_RETURNED && header_.result < 0 && header_.result >= -kMaxErrno;
   return failed ? static_cast<uint32_t>(-header_.result) : 0;
 }
 

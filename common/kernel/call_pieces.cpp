@@ -35,7 +35,9 @@ void append_socket(std::string& text, std::string_view bytes) {
     text += fmt::format("{}:[{}", socket.family == AF_UNIX ? "UNIX" : "socket", socket.inode);
     if (!reader.at_end()) append_unix_path(text += ',', bytes.substr(reader.position()));
   } else {
-    text += socket.protocol == IPPROTO_TCP ? "TCP:[" : socket.protocol == IPPROTO_UDP ? "UDP:[" : "IP:[";
+    text += socket.protocol == IPPROTO_TCP   ? "TCP:["
+            : socket.protocol == IPPROTO_UDP ? "UDP:["
+                                             : "IP:[";
     if (socket.local.port == 0) text += std::to_string(socket.inode);
     if (socket.local.port != 0) append_endpoint(text, socket.family, socket.local);
     if (socket.peer.port != 0) append_endpoint(text += "->", socket.family, socket.peer);
@@ -88,7 +90,8 @@ void append_socket_address(std::string& text, std::string_view bytes) {
   }
   socket_end end{.port = reader.read<uint16_t>()};
   if (family == AF_INET6) reader.take(sizeof(uint32_t));  // the flow label
-  std::ranges::copy(reader.take(family == AF_INET6 ? sizeof(in6_addr) : sizeof(in_addr)), end.address);
+  std::ranges::copy(reader.take(family == AF_INET6 ? sizeof(in6_addr) : sizeof(in_addr)),
+                    end.address);
   if (reader.ok() && (family == AF_INET || family == AF_INET6)) {
     append_endpoint(text, family, end);
   } else {
@@ -105,7 +108,8 @@ void append_file(std::string& text, uint8_t kind, std::string_view bytes) {
     text += fmt::format("pipe:[{}]", ByteReader(bytes).read<uint64_t>());
   } else if (kind == PIECE_ANONYMOUS) {
     // Only a pidfd comes without a name.
-    append_escaped(text += "anon_inode:", bytes.empty() ? "[pidfd]" : ByteReader(bytes).text(), '>');
+    append_escaped(text += "anon_inode:", bytes.empty() ? "[pidfd]" : ByteReader(bytes).text(),
+                   '>');
   } else {
     if (kind == PIECE_CUT_PATH) text += "...";
     append_path(text, bytes);

@@ -112,9 +112,9 @@ std::vector<Hierarchy> parse_hierarchies(std::string_view mountinfo, std::string
 }
 
 const std::vector<Hierarchy>& mounted_hierarchies() {
-  static const std::vector<Hierarchy> kHierarchies = parse_hierarchies(
+  static const std::vector<Hierarchy> hierarchies = parse_hierarchies(
       read_file("/proc/self/mountinfo").value_or(""), read_file("/proc/self/cgroup").value_or(""));
-  return kHierarchies;
+  return hierarchies;
 }
 
 std::optional<Cgroup> cgroup_at(const Hierarchy& hierarchy, std::string_view path) {

@@ -13,7 +13,8 @@
 namespace tracelet {
 namespace {
 
-// For a few numbers and a comm: formatting into an array is several times faster than into a string.
+// For a few numbers and a comm: formatting into an array is several times faster than into a
+// string.
 void append_fields(std::string& text, const auto& format, const auto&... values) {
   std::array<char, 256> fields;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   text.append(fields.data(), fmt::format_to(fields.data(), format, values...));
@@ -46,7 +47,8 @@ CallLines::Times CallLines::times_of(const call_header& call) {
 }
 
 std::string CallLines::heading() {
-  return fmt::format("{:<15} {:<15} {:>7} {:>7} {:>12} CALL\n", "TIME", "COMM", "PID", "TID", "DUR(us)");
+  return fmt::format("{:<15} {:<15} {:>7} {:>7} {:>12} CALL\n", "TIME", "COMM", "PID", "TID",
+                     "DUR(us)");
 }
 
 void CallLines::append_text(std::string& text, const DecodedCall& call,
@@ -65,7 +67,8 @@ void CallLines::append_text(std::string& text, const DecodedCall& call,
   if (times.began_earlier) text += " <began earlier>";
   if (header.state == CALL_RUNNING) text += " <unfinished>";
   text += '\n';
-  for (const std::string& frame : frames | std::views::reverse) text.append("    ").append(frame) += '\n';
+  for (const std::string& frame : frames | std::views::reverse)
+    text.append("    ").append(frame) += '\n';
 }
 
 void CallLines::append_json(std::string& text, const DecodedCall& call,

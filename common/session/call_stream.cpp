@@ -72,7 +72,8 @@ class CallStream {
   }
 
   bool flush() {
-    return std::ranges::all_of(sinks_, [](LineSink& sink) { return sink.flush(kStreamPatienceMs); });
+    return std::ranges::all_of(sinks_,
+                               [](LineSink& sink) { return sink.flush(kStreamPatienceMs); });
   }
 
   bool read_batch() {
@@ -104,7 +105,9 @@ class CallStream {
   void tell_totals() const {
     tell(fmt::format("{} calls shown, {} dropped.", format_count(shown_), format_count(lost_)));
     if (lost_ > 0) {
-      warn("calls came faster than they could be written. Narrow them with -e, write to a file, or raise --buffer-size.");
+      warn(
+          "calls came faster than they could be written. Narrow them with -e, write to a file, or "
+          "raise --buffer-size.");
     } else if (shown_ == 0) {
       tell("The target made no system call that matched the filters.");
     }

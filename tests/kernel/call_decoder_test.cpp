@@ -16,7 +16,9 @@ namespace {
 
 using namespace std::string_literals;
 
-std::string raw_bytes(const auto& value) { return {reinterpret_cast<const char*>(&value), sizeof value}; }
+std::string raw_bytes(const auto& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
 
 std::string piece_of(uint8_t argument, uint8_t kind, const std::string& bytes) {
   return raw_bytes(piece_header{static_cast<uint16_t>(bytes.size()), argument, kind}) + bytes;
@@ -37,9 +39,10 @@ std::string spelled(std::string_view name, call_header header, const std::string
 }
 
 TEST(CallDecoder, SpellsFlagsFilesAndErrors) {
-  EXPECT_EQ(spelled("open", {.arguments = {1, O_WRONLY | O_SYNC | 1U << 30, 0777}, .result = 3},
-                    piece_of(0, PIECE_MEMORY, "b\0"s) + piece_of(CALL_RESULT, PIECE_PATH, "b>\0a\0"s)),
-            R"("b" O_WRONLY|O_SYNC|0x40000000 = 3</a/b\>>)");
+  EXPECT_EQ(
+      spelled("open", {.arguments = {1, O_WRONLY | O_SYNC | 1U << 30, 0777}, .result = 3},
+              piece_of(0, PIECE_MEMORY, "b\0"s) + piece_of(CALL_RESULT, PIECE_PATH, "b>\0a\0"s)),
+      R"("b" O_WRONLY|O_SYNC|0x40000000 = 3</a/b\>>)");
   EXPECT_EQ(spelled("mprotect", {.arguments = {4096, 1, PROT_NONE}, .result = -ENOMEM}),
             "0x1000 1 PROT_NONE = -1 ENOMEM");
   EXPECT_EQ(spelled("pause", {.result = -514}), "= -1 ERESTARTNOHAND");
@@ -81,7 +84,8 @@ TEST(CallDecoder, AnyRecordOfAnyCallStaysPrintable) {
     std::string record = raw_bytes(header);
     for (uint8_t at = 0; at <= CALL_RESULT; ++at) {
       std::string bytes(random() % 80, '\0');
-      for (char& byte : bytes) byte = static_cast<char>(random() % 3 == 0 ? random() % 3 : random());
+      for (char& byte : bytes)
+        byte = static_cast<char>(random() % 3 == 0 ? random() % 3 : random());
       record += piece_of(at, random() % (PIECE_SOCKET + 2), bytes);
     }
     if (round % 7 == 0) record.resize(random() % record.size());

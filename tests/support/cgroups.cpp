@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <gtest/gtest.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,10 +36,10 @@ ScratchCgroup::ScratchCgroup(const std::string& mount_point)
 
 // A cgroup stays busy for a moment after its last process has ended.
 ScratchCgroup::~ScratchCgroup() {
-  wait_until("the removal of " + directory_, [this] {
+  EXPECT_NO_THROW(wait_until("the removal of " + directory_, [this] {
     run({"find", directory_, "-depth", "-type", "d", "-delete"});
     return access(directory_.c_str(), F_OK) != 0;
-  });
+  }));
 }
 
 void ScratchCgroup::adopt(pid_t pid, const std::string& below) const {
@@ -80,7 +81,7 @@ CrunBundle::CrunBundle(const Arguments& command, const std::string& path_inside)
                                            words, name_));
 }
 
-CrunBundle::~CrunBundle() { run({"crun", "delete", "--force", name_}); }
+CrunBundle::~CrunBundle() { EXPECT_NO_THROW(run({"crun", "delete", "--force", name_})); }
 
 Arguments CrunBundle::command() const {
   return {"crun", "run", "--bundle", folder_.path(), "--pid-file", folder_ / "pid", name_};
