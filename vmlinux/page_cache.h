@@ -14,7 +14,7 @@
 #define XA_CHUNK_SHIFT 6
 #define XA_CHUNK_SIZE 64
 
-enum pageflags { PG_writeback, PG_uptodate, PG_head, PG_readahead };
+enum pageflags { PG_locked, PG_writeback, PG_uptodate, PG_head, PG_readahead };
 enum { MM_FILEPAGES };
 
 typedef struct {

@@ -110,8 +110,9 @@ static __always_inline struct cached_folio folio_at(struct address_space* mappin
   const __u64 flags = word_at(folio);
   const __u64 size = folio_size_pages(folio, flags);
   const __u64 first = index & ~(size - 1);
-  return (struct cached_folio){
-      {first, first + size},
-      true,
-      HAS_PAGE_FLAG(flags, PG_uptodate) && !HAS_PAGE_FLAG(flags, PG_readahead)};
+  return (struct cached_folio){{first, first + size},
+                               true,
+                               HAS_PAGE_FLAG(flags, PG_uptodate) &&
+                                   !HAS_PAGE_FLAG(flags, PG_readahead) &&
+                                   !HAS_PAGE_FLAG(flags, PG_locked)};
 }
