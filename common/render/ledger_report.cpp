@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 #include <span>
 
 #include "analysis/explanation.h"
@@ -68,9 +69,12 @@ std::string accounts_text(const Books& books) {
         static_cast<double>(time_ns) / static_cast<double>(books.observation.duration_ns),
         bar.empty() ? "" : "  " + bar);
   }
+  // A thread is observed anew after an exec.
+  std::set<uint32_t> threads;
+  for (const ObservedThread& thread : books.observation.threads) threads.insert(thread.name.tid);
   return text + fmt::format("{:<10} {:>9} in {} thread{} over {}\n", "total",
-                            format_duration(books.ledger.total_ns()), books.by_thread.size(),
-                            books.by_thread.size() == 1 ? "" : "s",
+                            format_duration(books.ledger.total_ns()), threads.size(),
+                            threads.size() == 1 ? "" : "s",
                             format_duration(books.observation.duration_ns));
 }
 
