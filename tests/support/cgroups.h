@@ -50,7 +50,7 @@ class CrunBundle {
   std::string pid_text() const;
 
  private:
-  ScratchFolder folder_;
+  ScratchFolder folder_{"/var/tmp"};  // on a disk, so that its files pass through the page cache
   std::string name_;
 };
 
