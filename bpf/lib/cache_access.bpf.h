@@ -24,7 +24,9 @@ struct cache_thread {
   __u64 asked_counted_to;
   struct call_pages mapped;     // by the last fault
   struct call_pages unsettled;  // by a fault that the kernel may start again
-  __u64 fault_address;          // 0 if it is not known
+  struct call_pages cold;       // the last window, if it was being read in
+  __u64 cold_address;
+  __u64 fault_address;  // 0 if it is not known
 };
 
 struct {

@@ -97,6 +97,16 @@ static __always_inline bool fault_goes_on(const struct access* access, struct pa
   return is_fault_in(&reach, access, window) && !folio_at(access->mapping, reach.index).is_mappable;
 }
 
+// A read can complete between the kernel's look at a window and ours. We have then counted pages
+// that the kernel did not map, and the thread faults again a little further on.
+static __always_inline bool follows_cold_fault(const struct access* access, struct pages window) {
+  const struct cache_thread* thread = access->thread;
+  return thread->cold.file == access->file && lies_within(window, thread->cold.pages) &&
+         thread->fault_address >= thread->cold_address &&
+         thread->fault_address - thread->cold_address < FAULT_AROUND_PAGES << PAGE_SHIFT &&
+         (thread->fault_address > thread->cold_address || page_count(window) == 1);
+}
+
 // With `waits`, the window is the one page that the kernel will fetch whatever it takes.
 //
 // While a file is being read in, faults meet a window several times. Its pages that are not misses
@@ -119,12 +129,16 @@ static __always_inline void count_fault(const struct access* access, struct page
   } else {
     walk.used = page_count(pages);
   }
-  const bool is_cold =
-      is_retry || has_unused || (walk.used < page_count(pages) && fault_goes_on(access, window));
+  const bool is_cold = is_retry || has_unused || follows_cold_fault(access, window) ||
+                       (walk.used < page_count(pages) && fault_goes_on(access, window));
   const __u64 demanded = take_demanded(access, window) != 0;
   count_pages(access->interval, access->mapping,
               (struct cache_totals){is_cold ? 0 : walk.used, walk.misses, -demanded});
 
+  if (!waits) {
+    thread->cold = pages_of_call(access, is_cold ? window : (struct pages){});
+    thread->cold_address = thread->fault_address;
+  }
   thread->unsettled = pages_of_call(access, window);
   if (!waits) thread->unsettled.file = 0;
   if (walk.used >= TABLE_PAGES) thread->fault_address = 0;
