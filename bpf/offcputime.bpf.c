@@ -1,5 +1,6 @@
 // Sums the time that threads spend off the CPU, by stack.
 #include "bpf/offcputime.h"
+#include "bpf/lib/kernel_stack_memo.bpf.h"
 #include "bpf/lib/off_cpu.bpf.h"
 #include "bpf/lib/target.bpf.h"
 
@@ -69,7 +70,7 @@ int BPF_PROG(thread_returned) {
   const __u64 interval = current_interval();
   const __u64 now_ns = bpf_ktime_get_ns();
   const bool counts = interval && has_wanted_length(wait, now_ns);
-  if (counts) wait->stack = capture_stack(ctx, CONTEXT_TASK);
+  if (counts) wait->stack = capture_returning_stack(ctx, task, wait->was_preempted);
   return_to_cpu(task, wait, interval, now_ns, 0, counts);
   return 0;
 }

@@ -72,14 +72,18 @@ __noinline int finish_capture(struct stack_scratch* scratch) {
   return 0;
 }
 
-// The ID of the current thread's stack, or STACK_LOST. `hook` is the program's own argument.
-static __always_inline __u64 capture_stack(void* hook, enum stack_context context) {
-  struct stack_scratch* scratch = scratch_for(context);
-  if (!scratch) return STACK_LOST;
+static __always_inline void read_kernel_frames(void* hook, struct stack_scratch* scratch) {
   set_kernel_depth(scratch, stack_config.kernel_frames
                                 ? bpf_get_stack(hook, scratch->frames.frames,
                                                 KERNEL_MAX_DEPTH * sizeof(__u64), 0)
                                 : 0);
+}
+
+// The ID of the current thread's stack, or STACK_LOST. `hook` is the program's own argument.
+static __always_inline __u64 capture_stack(void* hook, enum stack_context context) {
+  struct stack_scratch* scratch = scratch_for(context);
+  if (!scratch) return STACK_LOST;
+  read_kernel_frames(hook, scratch);
   finish_capture(scratch);
   return scratch->hash;
 }

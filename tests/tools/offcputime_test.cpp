@@ -164,6 +164,17 @@ TEST(Offcputime, KeepsEachOf16384CallPathsApart) {
   EXPECT_EQ(paths.size(), 16'384U) << trace.err;
 }
 
+TEST(Offcputime, TellsApartKernelStacksUnderOneCallSite) {
+  const Trace trace = trace_attached("offcputime", {"--json"}, workload("naps", {"sources"}));
+  const Stacks stacks(trace.report());
+  EXPECT_TRUE(
+      within(tolerance(0.05), stacks.weight({"timerfd_read*"}), trace.truth["timer_ns"].number()))
+      << stacks;
+  EXPECT_TRUE(within(tolerance(0.05), stacks.weight({"unix_stream_recvmsg"}),
+                     trace.truth["socket_ns"].number()))
+      << stacks;
+}
+
 TEST(Offcputime, KeepsTheTotalWhenItsMapIsFull) {
   const Workload crowd(workload("crowd", {"40"}));
   const Outcome outcome = run(tool("offcputime", {"-p", crowd.pid_text(), "--children", "--json",

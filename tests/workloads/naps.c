@@ -2,10 +2,13 @@
 //   timed     ten short naps in short_naps, then 400 ms in long_nap
 //   states    100 ms in long_nap, interruptibly, and 100 ms in wait_for_vfork, uninterruptibly
 //   hung      a thread stays in hang_forever; main blocks in before_go, then in after_go
+//   sources   one call of read waits for a timer three times, then for a socket, and so on
 //   paths N   blocks once under each of the 2^N orders of N calls to turn_left and turn_right
 #include <pthread.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
 
 #include "workload.h"
 
@@ -72,6 +75,25 @@ FRAME static void follow(long path, long turns) {
   }
 }
 
+static void read_two_sources(void) {
+  int sockets[2];
+  must(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0, "socketpair");
+  const struct timeval patience = {0, 8000};
+  setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  const int sources[2] = {timerfd_create(CLOCK_MONOTONIC, 0), sockets[0]};
+  const struct itimerspec soon = {.it_value = {0, 3000000}};
+  long waited_ns[2] = {0, 0};
+  for (volatile int turn = 0; turn < 100; ++turn) {
+    const int source = turn % 4 == 3;
+    long expiries = 0;
+    timerfd_settime(sources[0], 0, &soon, NULL);
+    waited_ns[source] -= off_cpu_ns();
+    must(read(sources[source], &expiries, sizeof expiries) != 0, "read");
+    waited_ns[source] += off_cpu_ns();
+  }
+  truth("\"timer_ns\": %ld, \"socket_ns\": %ld", waited_ns[0], waited_ns[1]);
+}
+
 int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "";
   if (strcmp(mode, "hung") == 0) {
@@ -89,6 +111,8 @@ int main(int argc, char** argv) {
   } else if (strcmp(mode, "states") == 0) {
     const long vfork_ns = wait_for_vfork();
     truth("\"vfork_ns\": %ld, \"long_ns\": %ld", vfork_ns, long_nap(100));
+  } else if (strcmp(mode, "sources") == 0) {
+    read_two_sources();
   } else if (strcmp(mode, "paths") == 0) {
     const long turns = number_argument(argc, argv, 2, 14);
     for (long path = 0; path < 1L << turns; ++path) follow(path, turns);
