@@ -25,6 +25,7 @@
 
 namespace tracelet {
 
+// NOLINTNEXTLINE(readability-function-size): it is one table.
 const ConstantSet& constant_set(std::string_view name) {
   constexpr uint32_t kAllBits = UINT32_MAX;
   static const std::map<std::string_view, ConstantSet> sets{
