@@ -36,8 +36,9 @@ FileRules::Span FileRules::span_at(FileOffset offset) {
       const ElfAddress address = segment.address + skipped;
       const std::optional<RuleStretch> described = described_at(address);
       const RuleStretch stretch = described ? *described : inferred_at(address, segment);
-      return {stretch.rule, offset + std::clamp<uint64_t>(stretch.end - address, 1,
-                                                          segment.size_bytes - skipped)};
+      // A hostile segment's size must not wrap the offset around.
+      const uint64_t most_bytes = std::min(segment.size_bytes - skipped, kEndOfFile - offset);
+      return {stretch.rule, offset + std::clamp<uint64_t>(stretch.end - address, 1, most_bytes)};
     }
   }
   return {{.kind = RULE_NO_CFI}, next_code};
