@@ -2,6 +2,7 @@
 // storage, so a call that the filters refuse costs no room in the ring buffer.
 #include "bpf/syssnoop.h"
 #include "bpf/lib/file_piece.bpf.h"
+#include "bpf/lib/kernel_word.bpf.h"
 #include "bpf/lib/stack.bpf.h"
 #include "bpf/lib/target.bpf.h"
 
@@ -276,11 +277,7 @@ int send_unfinished(struct bpf_iter__task* context) {
   }
   record->call.end_ns = current_interval();
   if (record->call.state != CALL_RUNNING || !passes_filters(&record->call)) return 0;
-  // Read so, the task's address is a plain number, which a global function can take.
-  struct task_struct* const pointer = task;
-  __u64 task_address;
-  bpf_probe_read_kernel(&task_address, sizeof task_address, &pointer);
-  capture_blocked_inputs(record, task, task_address);
+  capture_blocked_inputs(record, task, address_of(task));
   if (stack_config.user_frames && !record->call.stack) {
     record->call.stack = photograph_stack(context->meta->seq, task);
     if (record->call.stack == STACK_NONE) return 0;

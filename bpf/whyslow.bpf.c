@@ -320,7 +320,7 @@ int on_sample(struct pt_regs* sample) {
 }
 
 // The verifier lets no pointer pass for a number, unless the program has read it from memory.
-static __always_inline __u64 first_argument(const void* hook) { return word_at((__u64)hook); }
+static __always_inline __u64 first_argument(const void* hook) { return word_at(hook); }
 
 static __always_inline int note_transfer(struct task_struct* task, __u64 socket, bool is_send) {
   if (note_traffic(socket, is_send) != ROLE_SERVER) return 0;

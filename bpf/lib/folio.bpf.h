@@ -1,6 +1,7 @@
 // Looks into the page cache: which folio holds a page of a file, and how large it is.
 #pragma once
 
+#include "bpf/lib/kernel_word.bpf.h"
 #include "vmlinux/page_cache.h"
 
 #define PAGE_SHIFT 12
@@ -47,15 +48,6 @@ static __always_inline struct pages pages_of_file(struct address_space* mapping)
 static __always_inline bool is_wholly_cached(struct address_space* mapping) {
   return mapping->nrpages >= pages_of_file(mapping).end;
 }
-
-static __always_inline __u64 word_at(const void* address) {
-  __u64 word = 0;
-  bpf_probe_read_kernel(&word, sizeof word, address);
-  return word;
-}
-
-// A pointer as a plain number, which the verifier lets us hash and pass to a global function.
-static __always_inline __u64 address_of(const void* pointer) { return word_at(&pointer); }
 
 // A sum in a bpf_loop() starts from this. From a constant, the verifier would follow it turn by
 // turn.

@@ -9,6 +9,7 @@
 // them.
 #pragma once
 
+#include "bpf/lib/kernel_word.bpf.h"
 #include "bpf/lib/stack.bpf.h"
 
 #define MEMO_INDEX_BITS 7
@@ -142,9 +143,7 @@ static __always_inline __u64 capture_returning_stack(void* hook, struct task_str
   const struct pt_regs* top = user_registers(task);
   struct stack_memo* memo = memo_for(top, was_preempted);
   const __u64 bottom = task->thread.sp;
-  __u64 size_bytes = 0;  // the verifier lets a pointer become a number only through memory
-  bpf_probe_read_kernel(&size_bytes, sizeof size_bytes, &top);
-  size_bytes -= bottom;
+  __u64 size_bytes = address_of(top) - bottom;
   barrier_var(size_bytes);
   if (!memo || !stack_config.kernel_frames || size_bytes > COPY_BLOCK_BYTES ||
       bpf_probe_read_kernel(scratch->block.bytes, size_bytes, (const void*)bottom) != 0) {

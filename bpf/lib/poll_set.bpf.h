@@ -1,6 +1,7 @@
 // Searches the descriptors that a thread polls for a socket that awaits a reply.
 #pragma once
 
+#include "bpf/lib/kernel_word.bpf.h"
 #include "bpf/lib/socket.bpf.h"
 #include "vmlinux/task.h"
 
@@ -33,14 +34,8 @@ struct {
   __type(value, struct poll_search);
 } poll_searches SEC(".maps");
 
-static __always_inline __u64 word_at(__u64 address) {
-  __u64 word = 0;
-  bpf_probe_read_kernel(&word, sizeof word, (const void*)address);
-  return word;
-}
-
 static __always_inline const struct file* file_in_table(__u64 table, __u64 size, __u32 fd) {
-  return fd < size ? (const struct file*)word_at(table + fd * sizeof(void*)) : NULL;
+  return fd < size ? (const struct file*)word_at((const char*)table + fd * sizeof(void*)) : NULL;
 }
 
 // As a number: the verifier allows no arithmetic on the pointer.
@@ -107,7 +102,7 @@ static __always_inline __u64 search_user_set(struct task_struct* task, __u64 add
 }
 
 static __always_inline const struct file* file_of_item(__u64 item) {
-  return (const struct file*)word_at(item + bpf_core_field_offset(struct epitem, ffd));
+  return (const struct file*)word_at((const char*)item + bpf_core_field_offset(struct epitem, ffd));
 }
 
 // One move of an in-order walk that needs no stack. Each node takes up to three.
@@ -134,7 +129,7 @@ static long walk_epoll_tree(__u32 step, struct poll_search** argument) {
 __noinline int search_epoll_set(struct poll_search* search, __u64 address, __u32 most_items) {
   if (!search) return 0;
   const __u64 ready_list = address + bpf_core_field_offset(struct eventpoll, rdllist);
-  const __u64 first = word_at(ready_list);
+  const __u64 first = word_at((const void*)ready_list);
   const __u64 item = first - bpf_core_field_offset(struct epitem, rdllink);
   if (first != ready_list && examine_file(search, file_of_item(item))) return 1;
   search->node = (__u64)BPF_CORE_READ((const struct eventpoll*)address, rbr.rb_leftmost);

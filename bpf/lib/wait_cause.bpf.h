@@ -129,7 +129,7 @@ static __always_inline __u32 poll_activity(struct wait_cause* cause, struct task
 static __always_inline bool has_children(struct task_struct* task) {
   const __u64 list = (__u64)BPF_CORE_READ(task, group_leader) +
                      bpf_core_field_offset(struct task_struct___stalls, children);
-  return word_at(list) != list;
+  return word_at((const void*)list) != list;
 }
 
 static __always_inline __u32 interruptible_activity(struct wait_cause* cause,
