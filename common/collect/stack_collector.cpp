@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -85,12 +84,12 @@ void StackCollector::attach() {
 
 // Nearly every stack passes through it, and it is most likely the one that we use.
 void StackCollector::prepare_c_library() {
+  if (!object_.first_targets().empty()) return;
   const auto own_pid = static_cast<uint32_t>(getpid());
   const AddressSpace own = AddressSpace::parse(read_file("/proc/self/maps").value_or(""));
   for (const CodeMapping& mapping : own.mappings()) {
-    const bool is_wanted =
-        base_name(mapping.path).starts_with("libc.so") && object_.first_targets().empty();
-    if (is_wanted) tables_->want(names_.modules.of_file(mapping, {own_pid, own_pid}));
+    if (base_name(mapping.path).starts_with("libc.so"))
+      tables_->want(names_.modules.of_file(mapping, {own_pid, own_pid}));
   }
 }
 
