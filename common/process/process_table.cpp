@@ -64,10 +64,12 @@ void ProcessTable::apply(MappingEvent event) {
   }
 }
 
+// The sampled thread may be gone while its process lives on.
 // A child that has already exited or become another program had its parent's mappings.
 void ProcessTable::read_maps(Process& process, const ProcessAccess& access) {
-  for (const auto& [pid, tid] :
-       {std::pair(access.pid, access.tid), {access.parent_pid, access.parent_pid}}) {
+  for (const auto& [pid, tid] : {std::pair(access.pid, access.tid),
+                                 {access.pid, access.pid},
+                                 {access.parent_pid, access.parent_pid}}) {
     const std::optional<std::string> maps = read_file(proc_path(tid, "maps"));
     was_denied_ |= !maps && errno == EACCES;
     if (!maps || maps->empty() || events_.exec_is_pending(pid)) continue;
