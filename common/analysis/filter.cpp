@@ -1,6 +1,7 @@
 #include "analysis/filter.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 
@@ -46,7 +47,11 @@ bool has_wanted_labels(const Profile& profile, const SampleKey& key, const Sampl
   };
   const bool named = filter.comm.empty() || profile.string(key.comm) == filter.comm ||
                      profile.string(key.process) == filter.comm;
-  return named && among(filter.pids, key.pid) && among(filter.tids, key.tid) &&
+  const auto is_host = [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), profile.string(key.host).c_str(), 0) == 0;
+  };
+  const bool on_host = filter.hosts.empty() || std::ranges::any_of(filter.hosts, is_host);
+  return named && on_host && among(filter.pids, key.pid) && among(filter.tids, key.tid) &&
          profile.string(key.container).starts_with(filter.container);
 }
 
@@ -73,10 +78,10 @@ SliceRange narrow_to(const TimeRange& time, ProfileInfo& info) {
 
 bool SampleFilter::keeps_all() const {
   return focus.empty() && ignore.empty() && pids.empty() && tids.empty() && comm.empty() &&
-         container.empty() && !time;
+         container.empty() && !time && hosts.empty();
 }
 
-Profile filtered(const Profile& profile, const SampleFilter& filter) {
+Profile selected(const Profile& profile, const SampleFilter& filter) {
   Profile kept(profile.value_types());
   kept.info = profile.info;
   const SliceRange slices = filter.time ? narrow_to(*filter.time, kept.info) : SliceRange();
@@ -89,16 +94,25 @@ Profile filtered(const Profile& profile, const SampleFilter& filter) {
     key.slice -= slices.first;
     kept.add(copier.copy(key), profile.count(id), profile.values(id));
   }
-  const Quality before(profile);
+  return kept;
+}
+
+void note_share_kept(Profile& kept, uint64_t weight_before, uint64_t lost_before) {
   const Quality after(kept);
-  const std::string& unit = profile.value_types().front().unit;
+  const std::string& unit = kept.value_types().front().unit;
   kept.info.notes.push_back(
       fmt::format("The filters keep {} of {} ({}).", format_value(after.weight, unit),
-                  format_value(before.weight, unit), format_share(after.weight, before.weight)));
-  if (after.lost() < before.lost()) {
+                  format_value(weight_before, unit), format_share(after.weight, weight_before)));
+  if (after.lost() < lost_before) {
     kept.info.notes.push_back(fmt::format("They leave out {} that were lost and may have matched.",
-                                          format_value(before.lost() - after.lost(), "samples")));
+                                          format_value(lost_before - after.lost(), "samples")));
   }
+}
+
+Profile filtered(const Profile& profile, const SampleFilter& filter) {
+  Profile kept = selected(profile, filter);
+  const Quality before(profile);
+  note_share_kept(kept, before.weight, before.lost());
   return kept;
 }
 

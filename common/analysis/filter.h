@@ -26,12 +26,18 @@ struct SampleFilter {
   std::string comm;       // the thread's name or the process's
   std::string container;  // the start of its label
   std::optional<TimeRange> time;
+  std::vector<std::string> hosts;  // shell patterns, of which one matches
 
   bool keeps_all() const;
 };
 
-// Notes what share was kept. A time range takes every slice that it touches, and becomes the
-// profile's whole duration.
+// A time range takes every slice that it touches, and becomes the profile's whole duration.
+Profile selected(const Profile& profile, const SampleFilter& filter);
+
+// Notes what share this is of the weight, and of the lost samples, that there were before.
+void note_share_kept(Profile& kept, uint64_t weight_before, uint64_t lost_before);
+
+// Both of those.
 Profile filtered(const Profile& profile, const SampleFilter& filter);
 
 }  // namespace tracelet

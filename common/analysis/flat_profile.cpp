@@ -67,6 +67,8 @@ std::pair<uint32_t, StringId> label_of(const SampleKey& key, FlatKey grouping) {
       return {0, key.container};
     case FlatKey::cgroup:
       return {0, key.cgroup};
+    case FlatKey::host:
+      return {0, key.host};
     default:
       return {0, key.account};
   }

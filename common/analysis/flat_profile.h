@@ -18,7 +18,8 @@ enum class FlatKey : uint8_t {
   thread,
   container,
   cgroup,
-  account
+  account,
+  host
 };
 enum class FlatOrder : uint8_t { self, total, name };
 

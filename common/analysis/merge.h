@@ -15,6 +15,7 @@ class Merger {
 
   // `name` is what a refusal calls the part.
   void add(Profile part, const std::string& name);
+  const Profile& sum() const& { return sum_; }
   Profile sum() &&;
 
  private:

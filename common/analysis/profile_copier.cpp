@@ -9,9 +9,10 @@ constexpr uint32_t kNotCopied = UINT32_MAX;
 
 }  // namespace
 
-ProfileCopier::ProfileCopier(const Profile& from, Profile& to)
+ProfileCopier::ProfileCopier(const Profile& from, Profile& to, Frames detail)
     : from_(from),
       to_(to),
+      detail_(detail),
       frames_(from.frame_count(), kNotCopied),
       stacks_(from.stack_count(), kNotCopied) {
   stacks_[0] = 0;
@@ -19,8 +20,8 @@ ProfileCopier::ProfileCopier(const Profile& from, Profile& to)
 
 SampleKey ProfileCopier::copy(SampleKey key) {
   for (StackId* stack : {&key.stack, &key.waker_stack}) *stack = copy_stack(*stack);
-  for (StringId* label :
-       {&key.comm, &key.process, &key.cgroup, &key.container, &key.account, &key.waker_comm}) {
+  for (StringId* label : {&key.comm, &key.process, &key.cgroup, &key.container, &key.account,
+                          &key.waker_comm, &key.host}) {
     *label = copy_string(*label);
   }
   return key;
@@ -40,12 +41,20 @@ FrameId ProfileCopier::copy_frame(FrameId id) {
   if (frames_[id] != kNotCopied) return frames_[id];
   Frame frame = from_.frame(id);
   const Module& module = from_.module(frame.module);
+  // An interpreted frame's line is part of the name that it is shown by.
+  const bool by_name = detail_ == Frames::by_name && !from_.locations(id).empty() &&
+                       frame.kind != FrameKind::interpreted;
   // A build ID identifies the file across recordings, as the symboliser's number does not.
   frame.module = to_.intern_module(from_.string(module.path), from_.string(module.build_id),
-                                   module.build_id == 0 ? module.source : 0);
+                                   module.build_id == 0 && !by_name ? module.source : 0);
   frame.label = copy_location(frame.label);
   std::vector<Location> names;
   for (const Location& name : from_.locations(id)) names.push_back(copy_location(name));
+  if (by_name) {
+    for (Location& name : names) name = {.function = name.function, .file = name.file};
+    frame.position = 0;
+    frame.label = names.front();
+  }
   return frames_[id] = to_.intern_frame(frame, names);
 }
 

@@ -25,6 +25,12 @@ struct Format {
   bool appends = false;
 };
 
+struct Outputs::File {
+  std::string path;
+  const Format* format;
+  Fd written;
+};
+
 namespace {
 
 template <auto Render>
@@ -110,6 +116,8 @@ Outputs::Outputs(const OutputOptions& options, ReportKind kind)
     check_writable(path);
   }
 }
+
+Outputs::~Outputs() = default;
 
 bool Outputs::has(std::string_view extension) const {
   if (files_.empty()) return stdout_format_->extension == extension;

@@ -7,27 +7,31 @@
 #include <string_view>
 #include <vector>
 
-#include "base/handles.h"
 #include "cli/command.h"
 #include "model/call_path.h"
 #include "model/report.h"
 
 namespace tracelet {
 
-// Only reports that carry a profile can be written in the stack formats.
-enum class ReportKind : uint8_t { counters, stacks };
+// Only reports that carry a profile can be written in the stack formats, and a stream of events
+// only as lines.
+enum class ReportKind : uint8_t { counters, stacks, stream };
 
 struct OutputOptions {
   bool json = false;
   bool folded = false;
   std::vector<std::string> paths;
   PathStyle style;
+  bool traces = false;       // the reports come from a trace, and can be written as metrics
+  uint64_t interval_ns = 0;  // between reports; 0 if there is only one
+  uint32_t keep = 0;         // the most files of a name with a time in it; 0 for all
 
   // Whether stdout is for a program to read, so that nothing else may be written there.
   bool stdout_is_parsed() const { return json || folded; }
+  bool names_file(std::string_view extension) const;
 };
 
-// --json and -o, and for stacks -f.
+// --json and -o, for stacks -f, and for a trace --keep.
 void add_output_options(Command& command, OutputOptions& options, ReportKind kind);
 
 // False if the reader has gone away, as `head` does; throws on any other failure.
@@ -39,9 +43,14 @@ class Outputs {
  public:
   // Refuses an unknown extension or an unwritable path.
   Outputs(const OutputOptions& options, ReportKind kind);
+  ~Outputs();
+  Outputs(const Outputs&) = delete;
+  Outputs& operator=(const Outputs&) = delete;
 
   // Whether any report will be written in this format, stdout's included.
   bool has(std::string_view extension) const;
+  // Whether a later report may begin a new file, because its name has a time in it.
+  bool has_dated_file() const;
 
   // Writes the report, then its quality summary and any new notes to stderr. A later report is
   // appended to a file of lines and replaces any other. False once stdout has no reader.
@@ -50,17 +59,17 @@ class Outputs {
   bool write_silently(const Report& report);
   void tell_notes(const Report& report);
 
+  // Metrics and dated files outlast a failed write, which is told at once. This throws if any did.
+  void check_all_written() const;
+
  private:
-  struct File {
-    std::string path;
-    const Format* format;
-    Fd written;
-  };
+  struct File;
 
   PathStyle style_;
   const Format* stdout_format_;
   std::vector<File> files_;
   std::set<std::string> told_;
+  uint64_t failed_writes_ = 0;
 };
 
 }  // namespace tracelet

@@ -68,7 +68,8 @@ void add_pattern_option(Command& command, const std::string& name,
 
 void add_flat_options(Command& command, ViewOptions& options) {
   add_choice(command, "--by", options.grouping,
-             "function|line|module|process|thread|container|cgroup|account", "One row for each");
+             "function|line|module|process|thread|container|cgroup|account|host",
+             "One row for each");
   add_choice(command, "--sort", options.order, "self|total|name", "Order the rows by");
   const auto set_top = [&options](const std::string& value) {
     options.most_rows = Command::parse_number("--top", value, 1, UINT32_MAX);
@@ -113,6 +114,9 @@ void add_filter_options(Command& command, SampleFilter& filter) {
   add_id_option(command, "--tid", filter.tids, "Keep these threads");
   command.text("--comm", "NAME", filter.comm, "Keep threads and processes with this name");
   command.text("--container", "ID", filter.container, "Keep containers whose label starts so");
+  command.repeated(
+      "--host", "NAME", [&filter](const std::string& name) { filter.hosts.push_back(name); },
+      "Keep hosts with this name, in which * and ? match as in the shell");
   const auto set_time = [&filter](const std::string& value) {
     filter.time = parse_time_range(value);
   };

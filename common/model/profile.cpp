@@ -92,6 +92,15 @@ void Profile::rescale_weight(std::string_view unit, uint64_t factor) {
   for (SampleId id = 0; id < sample_count(); ++id) numbers_[id * stride() + 1] *= factor;
 }
 
+void Profile::set_host(std::string_view name) {
+  const StringId host = intern_string(name);
+  const Interner<SampleKey> unlabelled = std::exchange(keys_, {});
+  for (SampleKey key : unlabelled.members()) {
+    key.host = host;
+    keys_.intern(key);
+  }
+}
+
 std::span<const uint64_t> Profile::values(SampleId id) const {
   return std::span(numbers_).subspan(id * stride() + 1, value_types_.size());
 }

@@ -77,6 +77,7 @@ struct SampleKey {
   uint32_t waker_pid = 0;
   uint32_t waker_tid = 0;
   StringId waker_comm = 0;  // not empty if there is a waker
+  StringId host = 0;
 };
 
 struct ValueType {
@@ -154,6 +155,8 @@ class Profile {
   uint64_t weight(SampleId id) const { return values(id).front(); }
   // Changes the weight's unit to one that is `factor` times smaller.
   void rescale_weight(std::string_view unit, uint64_t factor);
+  // Labels every sample. They must all have had the same host, or none.
+  void set_host(std::string_view name);
 
  private:
   struct Node {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/metric.h"
 #include "model/profile.h"
 #include "model/value.h"
 
@@ -28,6 +29,8 @@ struct Report {
   double before_scale = 1;
   // For stderr: what could not be seen, or why the report is empty.
   std::vector<std::string> notes;
+  // For .prom. Without any, the profile's totals stand in.
+  std::vector<Metric> metrics;
 };
 
 }  // namespace tracelet

@@ -89,13 +89,14 @@ inline constexpr std::array<Label<uint32_t>, 5> kNumberLabels{{
     {"waker_pid", &SampleKey::waker_pid},
     {"waker_tid", &SampleKey::waker_tid},
 }};
-inline constexpr std::array<Label<StringId>, 6> kTextLabels{{
+inline constexpr std::array<Label<StringId>, 7> kTextLabels{{
     {"comm", &SampleKey::comm},
     {"process", &SampleKey::process},
     {"cgroup", &SampleKey::cgroup},
     {"container", &SampleKey::container},
     {"account", &SampleKey::account},
     {"waker_comm", &SampleKey::waker_comm},
+    {"host", &SampleKey::host},
 }};
 inline constexpr std::array<Label<StackEnd>, 2> kEndLabels{{
     {"end", &SampleKey::end},

@@ -127,6 +127,8 @@ Table flat_table(const std::vector<FlatRow>& rows, FlatKey grouping, const Whole
       return group_table(rows, whole, {}, "CGROUP");
     case FlatKey::account:
       return group_table(rows, whole, {}, "ACCOUNT");
+    case FlatKey::host:
+      return group_table(rows, whole, {}, "HOST");
   }
   return function_table(rows, whole);
 }

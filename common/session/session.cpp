@@ -1,6 +1,7 @@
 #include "session/session.h"
 
 #include <fmt/core.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <csignal>
@@ -26,6 +27,12 @@ std::unique_ptr<ChildProcess> hold_command(const SessionOptions& options) {
                            .off_terminal = options.takes_terminal,
                            .account = command_account(options)};
   return std::make_unique<ChildProcess>(options.target.command, child);
+}
+
+std::string host_name() {
+  utsname system{};
+  uname(&system);
+  return system.nodename;
 }
 
 std::string ending_words(const SessionOptions& options) {
@@ -99,6 +106,7 @@ Report Session::close_interval(bool is_last, const std::function<Report()>& make
   report.start_unix_ns = trace_.ended().start_unix_ns;
   report.duration_ns = trace_.ended().duration_ns();
   if (report.profile) {
+    report.profile->set_host(host_name());
     report.profile->info.tool = report.tool;
     report.profile->info.start_unix_ns = report.start_unix_ns;
     report.profile->info.duration_ns = report.duration_ns;

@@ -148,7 +148,7 @@ void Browser::press_in_outline(Outline& outline, int key) {
       outline.order = next_choice(outline.order, FlatOrder::name);
       break;
     case 'g':
-      outline.grouping = next_choice(outline.grouping, FlatKey::account);
+      outline.grouping = next_choice(outline.grouping, FlatKey::host);
       break;
     case 'f':
       prompt_ = {"Filter: ", "", &Browser::filter};

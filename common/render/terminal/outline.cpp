@@ -9,8 +9,8 @@
 namespace tracelet {
 namespace {
 
-constexpr std::array kGroupTitles{"Functions", "Lines",      "Modules", "Processes",
-                                  "Threads",   "Containers", "Cgroups", "Accounts"};
+constexpr std::array kGroupTitles{"Functions",  "Lines",   "Modules",  "Processes", "Threads",
+                                  "Containers", "Cgroups", "Accounts", "Hosts"};
 constexpr std::array kOrderTitles{"self", "total", "name"};
 // Opening a whole branch, or the paths to a search's matches, leaves out what is lighter than this.
 constexpr uint64_t kOpenedPart = 100;
