@@ -40,6 +40,15 @@ struct {
   __type(value, struct turn);
 } turns SEC(".maps");
 
+// Where the kernel gives no times, the counter is taken to have run throughout.
+static __always_inline bool read_counter(__u32 index, struct bpf_perf_event_value* value) {
+  if (config.reads_counter_times)
+    return bpf_perf_event_read_value(&counters, index, value, sizeof *value) == 0;
+  value->counter = bpf_perf_event_read(&counters, index);
+  value->enabled = value->running = bpf_ktime_get_ns();
+  return (__s64)value->counter >= 0;
+}
+
 // The current thread's row; null before the trace starts, or if there is no room.
 static __always_inline struct eventcount_row* row_of(__u32 event) {
   static const struct eventcount_row empty;
@@ -93,7 +102,7 @@ __noinline int advance_counter(struct turn* turn, __u64 counter, bool charges) {
   if (!turn || counter >= EVENTCOUNT_MAX_COUNTERS) return 0;
   struct bpf_perf_event_value now;
   const __u32 index = counter * config.cpu_count + bpf_get_smp_processor_id();
-  if (bpf_perf_event_read_value(&counters, index, &now, sizeof now) != 0) return 0;
+  if (!read_counter(index, &now)) return 0;
   const struct bpf_perf_event_value then = turn->counters[counter];
   turn->counters[counter] = now;
   struct eventcount_row* row = charges ? row_of(config.counter_events[counter]) : NULL;

@@ -12,6 +12,7 @@ struct eventcount_config {
   __u32 counter_count;
   __u32 cpu_count;
   bool by_thread;
+  bool reads_counter_times;
 };
 
 struct eventcount_key {

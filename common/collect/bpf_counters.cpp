@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "bpf/eventcount.h"
 #include "kernel/bpf_maps.h"
+#include "kernel/counter_times.h"
 #include "kernel/cpus.h"
 #include "kernel/perf_event.h"
 
@@ -56,6 +57,7 @@ void BpfCounters::configure(const EventPlan& plan, const Options& options) {
   Probe<eventcount_bpf>& probe = *probe_;
   eventcount_config& config = probe->rodata->config;
   config.by_thread = options.by == CountsBy::thread;
+  config.reads_counter_times = options.takes_counters && bpf_reads_counter_times();
   config.cpu_count = libbpf_num_possible_cpus();
   number_events(plan, EventKind::tracepoint, config.tracepoint_events);
   if (options.takes_counters)

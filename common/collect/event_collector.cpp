@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "collect/bpf_counters.h"
 #include "collect/perf_counters.h"
+#include "kernel/counter_times.h"
 #include "kernel/event_lookup.h"
 #include "kernel/privileges.h"
 
@@ -76,6 +77,11 @@ bool counters_need_bpf(const Target& target, CountsBy by) {
   return (by_thread || target.children) && !bpf_obstacle();
 }
 
+bool may_share_counters(const EventPlan& plan) {
+  return std::ranges::any_of(
+      plan, [](const std::optional<Event>& event) { return event && event->needs_pmu(); });
+}
+
 }  // namespace
 
 EventCollector::EventCollector(Trace& trace, const EventOptions& options)
@@ -92,6 +98,11 @@ EventCollector::EventCollector(Trace& trace, const EventOptions& options)
   if (through_bpf || has_hooks) {
     bpf_ = std::make_unique<BpfCounters>(
         trace, plan, BpfCounters::Options{options.by, through_bpf, options.probes_all, max_rows_});
+  }
+  if (through_bpf && may_share_counters(plan) && !bpf_reads_counter_times()) {
+    blank_.notes.emplace_back(
+        "Warning: this kernel does not tell BPF when hardware counters take turns, so their counts "
+        "may be too low. Give -e fewer of them, or select the target with -p alone.");
   }
   if (through_bpf) return;
   perf_ = std::make_unique<PerfCounters>(trace, plan, options.by);
