@@ -2,6 +2,14 @@
 find_program(BPF_CLANG NAMES clang-16 clang REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(bpf_architecture x86)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(bpf_architecture arm64)
+else()
+  message(FATAL_ERROR "Tracelet runs on x86-64 and arm64, not on ${CMAKE_SYSTEM_PROCESSOR}.")
+endif()
+
 set(skeleton_root ${CMAKE_CURRENT_BINARY_DIR}/skeletons)
 file(MAKE_DIRECTORY ${skeleton_root}/bpf)
 file(GLOB programs CONFIGURE_DEPENDS *.bpf.c)
@@ -12,8 +20,9 @@ foreach(program ${programs})
     OUTPUT ${skeleton_root}/bpf/${name}.skel.h
     COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror
             -Wno-unused-parameter -Wno-missing-field-initializers
-            -D__TARGET_ARCH_x86 -DTRACELET_KERNEL_WALK=$<BOOL:${TRACELET_KERNEL_WALK}>
-            -I${PROJECT_SOURCE_DIR} -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -D__TARGET_ARCH_${bpf_architecture} --sysroot=${CMAKE_SYSROOT}/
+            -DTRACELET_KERNEL_WALK=$<BOOL:${TRACELET_KERNEL_WALK}>
+            -I${PROJECT_SOURCE_DIR} -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
             -MD -MF ${name}.d -MT ${skeleton_root}/bpf/${name}.skel.h -c ${program} -o ${name}.dwarf.o
     # Linking drops the DWARF and keeps the BTF.
     COMMAND ${BPFTOOL} gen object ${name}.o ${name}.dwarf.o

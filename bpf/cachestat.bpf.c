@@ -66,7 +66,7 @@ static __always_inline int note_fault_address(__u64 address, __u64 error_code) {
   struct cache_thread* thread =
       bpf_task_storage_get(&cache_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
   if (!thread) return 0;
-  thread->fault_address = error_code & X86_PF_PROT ? 0 : address;
+  thread->fault_address = faulted_on_present_page(error_code) ? 0 : address;
   thread->unsettled.file = 0;
   return 0;
 }

@@ -7,7 +7,7 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-enum { NR_FUTEX = 202, NR32_FUTEX = 240, NR32_FUTEX_TIME64 = 422 };
+enum { NR32_FUTEX = 240, NR32_FUTEX_TIME64 = 422 };
 
 // The flags of contention_begin.
 enum { LCB_SPIN = 1, LCB_READ = 2, LCB_WRITE = 4, LCB_RT = 8, LCB_PERCPU = 16, LCB_MUTEX = 32 };
@@ -119,13 +119,10 @@ static __always_inline bool is_futex_call(struct task_struct* task, __u32 number
 // 0 unless the call waits. Nearly every mutex sleeps on a word that says "taken, with waiters",
 // which is 2 or has the top bit set; any other value is a sign of waiting for an event.
 static __always_inline __u64 futex_tag(struct task_struct* task, const struct pt_regs* registers) {
-  const bool is_32_bit = syscall_id(task, 0) & SYSCALL_32_BIT;
-  __u64 bx = registers->bx, cx = registers->cx, di = registers->di, si = registers->si;
-  // Otherwise the compiler chooses between the fields' addresses, which the verifier refuses.
-  asm volatile("" : "+r"(bx), "+r"(cx), "+r"(di), "+r"(si));
-  const __u64 address = is_32_bit ? (__u32)bx : di;
-  const __u32 command = (is_32_bit ? cx : si) & FUTEX_CMD_MASK;
-  const __u32 value = registers->dx;
+  const bool is_32_bit = makes_32_bit_call(task);
+  const __u64 address = syscall_argument(registers, 0, is_32_bit);
+  const __u32 command = syscall_argument(registers, 1, is_32_bit) & FUTEX_CMD_MASK;
+  const __u32 value = syscall_argument(registers, 2, is_32_bit);
   if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2) return lock_tag(LOCK_MUTEX, address);
   if (command == FUTEX_WAIT_REQUEUE_PI) return lock_tag(LOCK_CONDITION, address);
   if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET) return 0;
@@ -160,7 +157,7 @@ int BPF_PROG(futex_entered, struct pt_regs* registers, long number) {
 SEC("tp_btf/sys_exit")
 int BPF_PROG(futex_returned, struct pt_regs* registers) {
   struct task_struct* task = bpf_get_current_task_btf();
-  if (!is_futex_call(task, registers->orig_ax) || !is_target(task)) return 0;
+  if (!is_futex_call(task, syscall_number(registers)) || !is_target(task)) return 0;
   struct cpu_state* cpu = this_cpu();
   struct lock_wait* sleep = sleep_of(task);
   if (sleep && cpu) end_lock_wait(cpu, task, sleep);
@@ -235,7 +232,7 @@ static __always_inline __u64 tag_of_blocked(struct task_struct* task) {
   if (task->flags & (PF_EXITING | PF_IO_WORKER)) return 0;
   const struct pt_regs* registers = user_registers(task);
   if (!(task->flags & PF_KTHREAD) && is_in_syscall(registers) &&
-      is_futex_call(task, registers->orig_ax)) {
+      is_futex_call(task, syscall_number(registers))) {
     return traces_futexes ? futex_tag(task, registers) : 0;
   }
   const __u32 state = task->__state & (STATE_UNINTERRUPTIBLE | STATE_NO_LOAD);

@@ -120,7 +120,8 @@ int BPF_PROG(call_returned, struct pt_regs* registers, long result) {
   struct task_struct* task = bpf_get_current_task_btf();
   if (!is_target(task)) return 0;
   const __u64 interval = current_interval();
-  struct call call = {syscall_id(task, registers->orig_ax), finish_timing(task), errno_of(result)};
+  struct call call = {syscall_id(task, syscall_number(registers)), finish_timing(task),
+                      errno_of(result)};
   if (is_signal_return(registers, result)) call = (struct call){NR_RT_SIGRETURN, call.time_ns, 0};
   if (!is_first_return(call.id, result)) count_call(task, interval, call);
   return 0;
@@ -129,7 +130,7 @@ int BPF_PROG(call_returned, struct pt_regs* registers, long result) {
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(thread_exited, struct task_struct* task) {
   if (!is_target(task)) return 0;
-  const __u64 id = syscall_id(task, user_registers(task)->orig_ax);
+  const __u64 id = syscall_id(task, syscall_number(user_registers(task)));
   if (never_returns(id))
     count_call(task, current_interval(), (struct call){id, finish_timing(task)});
   return 0;
@@ -144,7 +145,7 @@ int count_unfinished(struct bpf_iter__task* context) {
   if (!is_in_syscall(registers)) return 0;
   const __u64 end_ns = current_interval();
   const __u64* start_ns = bpf_task_storage_get(&call_starts, task, NULL, 0);
-  const struct call call = {syscall_id(task, registers->orig_ax),
+  const struct call call = {syscall_id(task, syscall_number(registers)),
                             time_in_call(task, start_ns, end_ns)};
   if (call.time_ns && count_call(task, previous_interval(end_ns), call)) ++unfinished_calls;
   return 0;

@@ -71,13 +71,9 @@ __noinline int capture_argument(struct call_record* record, __u64 at, __u32 capt
 static __always_inline void begin_call(struct call_header* call, struct task_struct* task,
                                        const struct pt_regs* registers, __u64 id) {
   volatile __u64* to = call->arguments;
-  const bool is_32_bit = id & SYSCALL_32_BIT;
-  to[0] = is_32_bit ? (__u32)registers->bx : registers->di;
-  to[1] = is_32_bit ? (__u32)registers->cx : registers->si;
-  to[2] = is_32_bit ? (__u32)registers->dx : registers->dx;
-  to[3] = is_32_bit ? (__u32)registers->si : registers->r10;
-  to[4] = is_32_bit ? (__u32)registers->di : registers->r8;
-  to[5] = is_32_bit ? (__u32)registers->bp : registers->r9;
+#pragma unroll
+  for (int at = 0; at < CALL_ARGUMENTS; ++at)
+    to[at] = syscall_argument(registers, at, id & SYSCALL_32_BIT);
   call->id = id;
   call->start_ns = 0;
   call->stack = STACK_NONE;
@@ -170,8 +166,9 @@ static __always_inline int enter_call(void* hook, const struct pt_regs* register
 static __always_inline struct call_record* adopt_call(struct task_struct* task,
                                                       const struct pt_regs* registers, long result,
                                                       bool is_known_thread) {
-  const __u64 id =
-      is_signal_return(registers, result) ? NR_RT_SIGRETURN : syscall_id(task, registers->orig_ax);
+  const __u64 id = is_signal_return(registers, result)
+                       ? NR_RT_SIGRETURN
+                       : syscall_id(task, syscall_number(registers));
   if (!(plan_of(id)->flags & PLAN_WANTED) || is_first_return(id, result)) return NULL;
   struct call_record* record = record_of(task, true);
   if (!record) {
@@ -236,7 +233,7 @@ int BPF_PROG(program_replaced, struct task_struct* task, int old_tid,
   if (record->call.unread >> path_at & 1)
     capture_string(record, path_at, (__u64)BPF_CORE_READ(program, filename), true);
   if (record->call.unread >> path_at & 2)
-    capture_strings(record, path_at + 1, user_registers(task)->sp + sizeof(__u64));
+    capture_strings(record, path_at + 1, saved_sp(user_registers(task)) + sizeof(__u64));
   return 0;
 }
 
@@ -268,7 +265,7 @@ int send_unfinished(struct bpf_iter__task* context) {
   struct call_record* record = record_of(task, false);
   if (!record) {
     const struct pt_regs* registers = user_registers(task);
-    const __u64 id = syscall_id(task, registers->orig_ax);
+    const __u64 id = syscall_id(task, syscall_number(registers));
     if (!is_in_syscall(registers) || !(plan_of(id)->flags & PLAN_WANTED)) return 0;
     record = record_of(task, true);
     if (!record) return 0;

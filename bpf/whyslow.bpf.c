@@ -308,7 +308,7 @@ int on_sample(struct pt_regs* sample) {
   adopt_running(task);
   const struct pt_regs* user = user_registers(task);
   __u64 tag = IN_KERNEL;
-  if ((long)sample->ip >= 0) {  // the kernel has the upper half
+  if ((long)saved_pc(sample) >= 0) {  // the kernel has the upper half
     tag = IN_USER_CODE;
   } else if (is_stalled_on_memory(task)) {
     tag = IN_RECLAIM;

@@ -12,3 +12,6 @@
 #include <bpf/bpf_tracing.h>
 
 #define KERNEL_TYPE __attribute__((preserve_access_index))
+
+#define ENOMEM 12
+#define ENOSYS 38

@@ -7,7 +7,6 @@
 #define S_IFBLK 0060000
 #define VM_WRITE 0x2
 #define VM_SHARED 0x8
-#define X86_PF_PROT 0x1  // in a fault's error code: the page was present
 #define RWSEM_WRITER_LOCKED 1
 #define RWSEM_READER_SHIFT 8
 #define RWSEM_OWNER_FLAGS 7UL

@@ -2,7 +2,12 @@
 #pragma once
 
 #include "vmlinux/core.h"
+
+#if defined(__TARGET_ARCH_x86)
 #include "vmlinux/x86.h"
+#elif defined(__TARGET_ARCH_arm64)
+#include "vmlinux/arm64.h"
+#endif
 
 #define TASK_RUNNING 0x00
 #define TASK_DEAD 0x80
@@ -47,6 +52,7 @@ struct task_struct {
   struct task_struct* real_parent;
   struct task_struct* group_leader;
   struct pid* thread_pid;
+  int* clear_child_tid;
   __u64 utime;
   __u64 stime;
   __u64 start_time;

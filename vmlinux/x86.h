@@ -5,6 +5,7 @@
 
 #define TS_COMPAT 0x0002  // in thread_info.status during a 32-bit system call
 #define USER32_CS 0x23
+#define X86_PF_PROT 0x1  // in a fault's error code: the page was present
 
 struct pt_regs {
   unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;

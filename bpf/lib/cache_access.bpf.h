@@ -54,7 +54,7 @@ static __always_inline bool is_disk_file(struct address_space* mapping) {
 static __always_inline __u64 current_call(struct task_struct* task) {
   const struct task_struct___accounted* accounted = (const void*)task;
   const __u64 reads = bpf_core_field_exists(accounted->ioac.syscr) ? accounted->ioac.syscr : 0;
-  return reads << 16 ^ user_registers(task)->orig_ax;
+  return reads << 16 ^ syscall_number(user_registers(task));
 }
 
 // False if the event is not to be counted.

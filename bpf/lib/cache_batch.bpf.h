@@ -15,7 +15,7 @@ static __always_inline __u64 position_of(struct task_struct* task, __u32 descrip
 static __always_inline __u64 start_of_read(const struct access* access, struct pages reported) {
   struct task_struct* task = bpf_get_current_task_btf();
   const struct pt_regs* registers = user_registers(task);
-  const __u64 call = registers->orig_ax;
+  const int call = syscall_number(registers);
   if (call == NR_SENDFILE || call == NR_SPLICE) {
     const __u64 last_end = access->thread->asked_counted_to;
     const bool goes_on = access->thread->asked.file == access->file && reported.first > last_end &&
@@ -23,8 +23,10 @@ static __always_inline __u64 start_of_read(const struct access* access, struct p
     return goes_on ? last_end : reported.first;
   }
   if (call != NR_READ && call != NR_PREAD) return reported.first;
-  const __u64 offset = call == NR_PREAD ? registers->r10 : position_of(task, registers->di);
-  const struct pages wanted = pages_of_bytes(offset, offset + registers->dx);
+  const __u64 offset = call == NR_PREAD ? syscall_argument(registers, 3, false)
+                                        : position_of(task, syscall_argument(registers, 0, false));
+  const struct pages wanted =
+      pages_of_bytes(offset, offset + syscall_argument(registers, 2, false));
   return wanted.end == reported.end ? wanted.first : reported.first;
 }
 

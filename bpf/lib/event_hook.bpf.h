@@ -28,7 +28,7 @@ int BPF_PROG(hook_syscall_entry, struct pt_regs* registers, long number) {
 
 SEC("tp_btf/sys_exit")
 int BPF_PROG(hook_syscall_exit, struct pt_regs* registers) {
-  on_syscall(ctx, syscall_events.on_exit, registers->orig_ax);
+  on_syscall(ctx, syscall_events.on_exit, syscall_number(registers));
   return 0;
 }
 

@@ -129,7 +129,8 @@ __noinline int memorise_frames(const struct stack_scratch* scratch, struct stack
 
 // Calls from one place in a program, in whichever thread, most likely block at one place.
 static __always_inline struct stack_memo* memo_for(const struct pt_regs* user, bool was_preempted) {
-  const __u64 call_site = (int)user->orig_ax >= 0 ? mix_hash(user->ip, user->sp % 4096) : 0;
+  const __u64 call_site =
+      syscall_number(user) >= 0 ? mix_hash(saved_pc(user), saved_sp(user) % 4096) : 0;
   const __u32 index = mix_hash(call_site, was_preempted) >> (64 - MEMO_INDEX_BITS);
   return bpf_map_lookup_elem(&stack_memos, &index);
 }
@@ -142,7 +143,7 @@ static __always_inline __u64 capture_returning_stack(void* hook, struct task_str
   if (!scratch) return STACK_LOST;
   const struct pt_regs* top = user_registers(task);
   struct stack_memo* memo = memo_for(top, was_preempted);
-  const __u64 bottom = task->thread.sp;
+  const __u64 bottom = switched_sp(task);
   __u64 size_bytes = address_of(top) - bottom;
   barrier_var(size_bytes);
   if (!memo || !stack_config.kernel_frames || size_bytes > COPY_BLOCK_BYTES ||

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/lib/python.h"
+#include "bpf/lib/registers.bpf.h"
 #include "bpf/lib/stack_scratch.bpf.h"
 #include "vmlinux/task.h"
 
@@ -94,7 +95,7 @@ static __always_inline bool read_python_string(struct python_scratch* python,
 // and musl keeps a pointer to them there, at a place that glibc leaves zero.
 static __always_inline bool read_thread_values(struct python_scratch* python,
                                                struct task_struct* task) {
-  enum { GLIBC_PAIRS_OFFSET = 0x310, MUSL_POINTER_OFFSET = 0x80 };
+  enum { MUSL_POINTER_OFFSET = 0x80 };
   const __u64 values = python_word(python, python->thread_pointer + MUSL_POINTER_OFFSET, task);
   if (values) return python_read(python->thread_values, sizeof python->thread_values, values, task);
   // Each value follows a sequence number. The line table's buffer is free as yet.

@@ -16,7 +16,7 @@ static __always_inline void walk_python(struct stack_scratch* scratch, struct ta
   const __u32 wanted_layout = scratch->python_layout;
   scratch->python_layout = PYTHON_NONE;
   if (!python) return;
-  python->thread_pointer = task->thread.fsbase;
+  python->thread_pointer = thread_block(task);
   if (!python->thread_pointer || !read_thread_values(python, other)) return;
   python->stack.layout = wanted_layout;
   python->cframe = 0;

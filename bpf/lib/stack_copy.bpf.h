@@ -11,26 +11,6 @@
 // An iterator's output for one task must fit in 32 KiB. User space reads the rest itself.
 #define PHOTO_BLOCKS 8
 
-// In DWARF's order. Volatile, or the compiler would gather them on BPF's small stack first.
-static __always_inline void copy_registers(volatile __u64* to, const struct pt_regs* from) {
-  to[0] = from->ax;
-  to[1] = from->dx;
-  to[2] = from->cx;
-  to[3] = from->bx;
-  to[4] = from->si;
-  to[5] = from->di;
-  to[6] = from->bp;
-  to[7] = from->sp;
-  to[8] = from->r8;
-  to[9] = from->r9;
-  to[10] = from->r10;
-  to[11] = from->r11;
-  to[12] = from->r12;
-  to[13] = from->r13;
-  to[14] = from->r14;
-  to[15] = from->r15;
-}
-
 // False if the task has no user stack: it is the kernel's own, exiting, or between two programs.
 static __always_inline bool read_user_registers(struct stack_scratch* scratch,
                                                 struct task_struct* task) {
@@ -41,12 +21,10 @@ static __always_inline bool read_user_registers(struct stack_scratch* scratch,
   }
   const struct pt_regs* from = user_registers(task);
   struct unwind_cursor* cursor = &scratch->start.cursor;
-  copy_registers(cursor->registers, from);
+  start_cursor(cursor, from, memory);
   // In a system call the saved pc is a return address like any other, unless the call was an exec.
-  const bool has_called = (int)from->orig_ax >= 0 && from->sp != memory->start_stack;
-  cursor->pc = from->ip - has_called;
-  cursor->known = (1U << UNWIND_REGISTERS) - 1;
-  cursor->is_32_bit = (__u16)from->cs == USER32_CS;
+  const bool has_called = syscall_number(from) >= 0 && saved_sp(from) != memory->start_stack;
+  cursor->pc = saved_pc(from) - has_called;
   scratch->start.thread.process = process_key_of(task);
   return true;
 }
@@ -57,7 +35,7 @@ static __always_inline __u64 begin_copy(struct stack_scratch* scratch, struct ta
                                         __u64 kind, __u64 most_bytes) {
   const __u64 sp = scratch->start.cursor.registers[UNWIND_SP];
   const __u64 main_top = task->mm->start_stack + sizeof(__u64);
-  const __u64 thread_top = task->thread.fsbase;
+  const __u64 thread_top = thread_pointer(task);
   const __u64 limit = sp + most_bytes;
   __u64 end = main_top > sp && main_top < limit ? main_top : limit;
   if (thread_top > sp && thread_top < end && task->pid != task->tgid) end = thread_top;

@@ -1,12 +1,14 @@
-// How to get from a frame to its caller on x86-64: the part of DWARF CFI that real code needs.
+// How to get from a frame to its caller: the part of DWARF CFI that real code needs.
 #pragma once
 
 #include <linux/types.h>
 #include <stdbool.h>
 
-// DWARF's numbers, and one more for the canonical frame address: the caller's stack pointer.
+// DWARF's numbers on x86-64, and one more for the canonical frame address: the caller's stack
+// pointer. unwind_arm64.h maps that architecture's registers onto them.
 enum { UNWIND_AX = 0, UNWIND_BX = 3, UNWIND_BP = 6, UNWIND_SP = 7, UNWIND_REGISTERS = 16 };
 #define UNWIND_CFA 16
+#define UNWIND_ALL_KNOWN ((1U << UNWIND_REGISTERS) - 1)
 
 enum unwind_how {
   UNWIND_SAME,
@@ -51,6 +53,8 @@ struct unwind_cursor {
   __u32 spilled;  // registers that hold the address of their value: most are never needed
   bool is_32_bit;
   bool guessed;  // the last step followed the frame pointer
+  bool is_arm64;
+  __u64 signature_mask;  // the bits of a return address that pointer authentication may set
 };
 
 #define UNWIND_MAX_DEPTH 512

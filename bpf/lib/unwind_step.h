@@ -11,6 +11,19 @@
 // Eight bytes of the thread's memory. The file that includes this one defines it.
 static bool unwind_read(void* memory, __u64 address, __u64* word);
 
+// A constant where BPF is built for x86, whose walk is thus spared the tests.
+UNWIND_INLINE bool unwind_is_arm64(const struct unwind_cursor* cursor) {
+#ifdef __TARGET_ARCH_x86
+  return false;
+#else
+  return cursor->is_arm64;
+#endif
+}
+
+UNWIND_INLINE __u64 unwind_unsigned(const struct unwind_cursor* cursor, __u64 return_address) {
+  return unwind_is_arm64(cursor) ? return_address & ~cursor->signature_mask : return_address;
+}
+
 struct unwind_slot {
   __u64 content;
   bool known;
@@ -73,14 +86,22 @@ UNWIND_INLINE enum walk_result unwind_by_frame_pointer(void* memory, struct unwi
   if (!unwind_read(memory, bp + word_bytes, &return_address)) return WALK_UNREADABLE;
   const struct unwind_slot saved_bp = {bp, true, true};
   const struct unwind_slot lost_bx = {0, false, false};
-  unwind_enter_caller(cursor, (return_address & word_mask) - 1, bp + 2 * word_bytes, saved_bp,
-                      lost_bx);
+  unwind_enter_caller(cursor, unwind_unsigned(cursor, return_address & word_mask) - 1,
+                      bp + 2 * word_bytes, saved_bp, lost_bx);
   cursor->guessed = true;
   return WALK_CONTINUES;
 }
 
 UNWIND_INLINE enum walk_result unwind_find_cfa(void* memory, const struct unwind_cursor* cursor,
                                                const struct unwind_rule* rule, __u64* cfa) {
+  // On arm64 a frame pointer may lead anywhere into its frame, so a step along it leaves sp
+  // unsure. The caller's own frame pointer is where its rule says that one is saved.
+  if (unwind_is_arm64(cursor) && cursor->guessed && rule->bp.how == UNWIND_SAVED &&
+      rule->bp.base == UNWIND_CFA) {
+    const enum walk_result result = unwind_load(memory, unwind_slot_of(cursor, UNWIND_BP), cfa);
+    *cfa -= rule->bp.offset;
+    return result;
+  }
   const enum walk_result result =
       unwind_load(memory, unwind_slot_of(cursor, rule->cfa_register), cfa);
   if (result != WALK_CONTINUES) return result;
@@ -108,6 +129,7 @@ UNWIND_INLINE enum walk_result unwind_step(void* memory, struct unwind_cursor* c
   result = unwind_load(memory, unwind_locate(memory, cursor, rule->return_address, UNWIND_SP, cfa),
                        &return_address);
   if (result != WALK_CONTINUES) return result;
+  return_address = unwind_unsigned(cursor, return_address);
   // Makers of coroutines end their stacks so.
   if (return_address == 0) return WALK_ROOT;
 

@@ -46,19 +46,14 @@ static __always_inline bool is_stalled_on_memory(struct task_struct* task) {
 }
 
 static __always_inline __u32 call_kind_of(struct task_struct* task, const struct pt_regs* from) {
-  if ((int)from->orig_ax < 0 || (task->flags & (PF_KTHREAD | PF_IO_WORKER))) return CALL_OTHER;
-  __u64 slot = syscall_slot(syscall_id(task, from->orig_ax));
+  if (syscall_number(from) < 0 || (task->flags & (PF_KTHREAD | PF_IO_WORKER))) return CALL_OTHER;
+  __u64 slot = syscall_slot(syscall_id(task, syscall_number(from)));
   barrier_var(slot);
   return slot < SYSCALL_SLOTS ? call_kinds.by_slot[slot] : CALL_OTHER;
 }
 
-// One of the first three.
 static __always_inline __u64 call_argument(struct task_struct* task, int index) {
-  const struct pt_regs* from = user_registers(task);
-  __u64 wide = index == 0 ? from->di : index == 1 ? from->si : from->dx;
-  barrier_var(wide);
-  if (!(task->thread_info.status & TS_COMPAT)) return wide;
-  return (__u32)(index == 0 ? from->bx : index == 1 ? from->cx : from->dx);
+  return syscall_argument(user_registers(task), index, makes_32_bit_call(task));
 }
 
 // Follows a thread's part in its conversations.
@@ -180,7 +175,7 @@ static __always_inline __u32 blocked_activity(struct wait_cause* cause, struct t
   if (is_stalled_on_memory(task)) return FOR_MEMORY;
   if (cause->call == CALL_SYNC) return FOR_SYNC;
   if (cause->call != CALL_ASYNC_IO && BPF_CORE_READ_BITFIELD(stall_view(task), in_iowait)) {
-    return is_kernel_thread || (int)user_registers(task)->orig_ax >= 0 ? FOR_FILE : FOR_FAULT;
+    return is_kernel_thread || syscall_number(user_registers(task)) >= 0 ? FOR_FILE : FOR_FAULT;
   }
   if (state & TASK_INTERRUPTIBLE) return interruptible_activity(cause, task, in_iterator);
   return FOR_UNKNOWN;

@@ -15,7 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path.cwd()
-BPF_FLAGS = ["-target", "bpf", "-O2", "-D__TARGET_ARCH_x86", "-DTRACELET_KERNEL_WALK=1",
+ARCHITECTURE = "arm64" if os.uname().machine == "aarch64" else "x86"
+BPF_FLAGS = ["-target", "bpf", "-O2", f"-D__TARGET_ARCH_{ARCHITECTURE}", "-DTRACELET_KERNEL_WALK=1",
              f"-I{ROOT}", f"-idirafter/usr/include/{os.uname().machine}-linux-gnu"]
 # C follows the kernel's conventions.
 C_CHECKS = "-readability-identifier-naming,-modernize-*"

@@ -1,0 +1,91 @@
+// The arm64 side of registers.bpf.h.
+#pragma once
+
+#include "bpf/lib/unwind_arm64.h"
+#include "vmlinux/task.h"
+
+enum {
+  NR_READ = 63,
+  NR_PREAD = 67,
+  NR_SENDFILE = 71,
+  NR_SPLICE = 76,
+  NR_EXIT = 93,
+  NR_EXIT_GROUP = 94,
+  NR_FUTEX = 98,
+  NR_RT_SIGRETURN = 139,
+  NR_CLONE = 220,
+  NR_LAST_FORK = NR_CLONE,
+  NR_EXECVE = 221,
+  NR32_EXIT_GROUP = 248,
+};
+
+#define GLIBC_TID_OFFSET 0xd0
+#define GLIBC_PAIRS_OFFSET 0x110
+
+static __always_inline __u64 saved_pc(const struct pt_regs* registers) { return registers->pc; }
+
+static __always_inline __u64 saved_sp(const struct pt_regs* registers) { return registers->sp; }
+
+static __always_inline int syscall_number(const struct pt_regs* registers) {
+  return registers->syscallno;
+}
+
+static __always_inline bool makes_32_bit_call(const struct task_struct* task) {
+  return task->thread_info.flags >> TIF_32BIT & 1;
+}
+
+// Nothing marks a call as over, so one whose result equals its first argument passes for running
+// until the thread next enters the kernel.
+static __always_inline bool is_in_syscall(const struct pt_regs* registers) {
+  return syscall_number(registers) >= 0 && registers->regs[0] == registers->orig_x0;
+}
+
+static __always_inline __u64 register_at(const struct pt_regs* from, int index) {
+  // CO-RE relocates only a literal index.
+  if (index < 3) return index == 0 ? from->regs[0] : index == 1 ? from->regs[1] : from->regs[2];
+  return index == 3 ? from->regs[3] : index == 4 ? from->regs[4] : from->regs[5];
+}
+
+static __always_inline __u64 syscall_argument(const struct pt_regs* from, int index,
+                                              bool is_32_bit) {
+  const __u64 value = index == 0 ? from->orig_x0 : register_at(from, index);
+  return is_32_bit ? (__u32)value : value;
+}
+
+static __always_inline __u64 function_argument(const struct pt_regs* from, int index) {
+  return register_at(from, index);
+}
+
+static __always_inline long function_result(const struct pt_regs* from) {
+  return (long)from->regs[0];
+}
+
+static __always_inline void start_cursor(struct unwind_cursor* cursor, const struct pt_regs* from,
+                                         const struct mm_struct* memory) {
+  volatile __u64* to = cursor->registers;
+#define COPY_REGISTER(number, slot) to[slot] = from->regs[number];
+  FOR_EACH_ARM64_SLOT(COPY_REGISTER)
+#undef COPY_REGISTER
+  to[UNWIND_SP] = from->sp;
+  finish_arm64_cursor(cursor, from->pstate & PSR_MODE32_BIT, memory->start_stack);
+}
+
+// As of the last context switch, which is soon enough: a thread sets it once.
+static __always_inline __u64 thread_pointer(const struct task_struct* task) {
+  return task->thread.uw.tp_value;
+}
+
+// The block ends at the thread pointer, and its size changes between releases of glibc. The place
+// of the thread's ID in it does not, and glibc tells the kernel where that is.
+static __always_inline __u64 thread_block(struct task_struct* task) {
+  const __u64 tid_address = (__u64)BPF_CORE_READ(task, clear_child_tid);
+  return tid_address ? tid_address - GLIBC_TID_OFFSET : 0;
+}
+
+// The kernel signs the return addresses on its stack, and unwinds cheaply by frame pointers.
+static __always_inline __u64 switched_sp(const struct task_struct* task) { return 0; }
+
+// The code is the syndrome register. Only a translation fault is for want of a page.
+static __always_inline bool faulted_on_present_page(__u64 error_code) {
+  return (error_code & 0x3c) != 0x04;
+}
