@@ -1,14 +1,18 @@
 #include "collect/perf_sample.h"
 
 #include <asm/perf_regs.h>
+#include <sys/auxv.h>
 
 #include <algorithm>
 #include <array>
 
+#include "bpf/lib/unwind_arm64.h"
 #include "elf/byte_reader.h"
 
 namespace tracelet {
 namespace {
+
+#ifdef __x86_64__
 
 // DWARF's numbers for the registers from AX to SP in perf's order. IP follows, then R8 to R15.
 constexpr std::array<size_t, 8> kDwarfNumbers{0, 3, 2, 1, 4, 5, 6, 7};
@@ -17,7 +21,7 @@ constexpr uint64_t kSampledRegisters = ((1U << (PERF_REG_X86_IP + 1)) - 1) | 0xf
                                                                                  << PERF_REG_X86_R8;
 
 unwind_cursor read_cursor(ByteReader& record, bool is_32_bit, bool is_in_kernel) {
-  unwind_cursor cursor{.known = (1U << UNWIND_REGISTERS) - 1, .is_32_bit = is_32_bit};
+  unwind_cursor cursor{.known = UNWIND_ALL_KNOWN, .is_32_bit = is_32_bit};
   for (const size_t number : kDwarfNumbers) cursor.registers[number] = record.read<uint64_t>();
   cursor.pc = record.read<uint64_t>();
   for (size_t number = kDwarfNumbers.size(); number < UNWIND_REGISTERS; ++number)
@@ -26,6 +30,25 @@ unwind_cursor read_cursor(ByteReader& record, bool is_32_bit, bool is_in_kernel)
   if (is_in_kernel && cursor.registers[kDwarfCx] == cursor.pc) --cursor.pc;
   return cursor;
 }
+
+#else
+
+// x0 to x30, sp and the pc.
+constexpr uint64_t kSampledRegisters = (uint64_t{1} << (PERF_REG_ARM64_PC + 1)) - 1;
+
+unwind_cursor read_cursor(ByteReader& record, bool is_32_bit, bool /*is_in_kernel*/) {
+  unwind_cursor cursor{};
+  for (uint64_t number = 0; number <= ARM64_SP; ++number) {
+    const auto value = record.read<uint64_t>();
+    if (arm64_slot(number) < UNWIND_REGISTERS) cursor.registers[arm64_slot(number)] = value;
+  }
+  cursor.pc = record.read<uint64_t>();
+  // Our own address space is as large as the target's, and these bytes lie on our main stack.
+  finish_arm64_cursor(&cursor, is_32_bit, getauxval(AT_RANDOM));
+  return cursor;
+}
+
+#endif
 
 }  // namespace
 

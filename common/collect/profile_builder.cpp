@@ -17,7 +17,8 @@ bool is_hook_frame(std::string_view name) {
 }
 
 bool is_interrupt_entry(std::string_view name) {
-  return name.starts_with("asm_sysvec_") || name == "asm_common_interrupt" || name == "fred_extint";
+  return name.starts_with("asm_sysvec_") || name == "asm_common_interrupt" ||
+         name == "fred_extint" || name == "el1h_64_irq" || name == "el0t_64_irq";
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -36,12 +38,12 @@ std::map<uint32_t, target_thread> main_threads(const std::vector<target_thread>&
 // In a process that is starting, the kernel raises a semaphore in the first writable mapping of its
 // page. lld lets two segments share a page of the file, so that may be the wrong one.
 bool is_mapped_twice(const ElfFile& file, FileOffset semaphore) {
-  constexpr uint64_t kPageBytes = 4096;
-  const uint64_t page = semaphore.value / kPageBytes;
-  return std::ranges::count_if(file.segments(), [page](const Segment& segment) {
+  const uint64_t page_bytes = getpagesize();
+  const uint64_t page = semaphore.value / page_bytes;
+  return std::ranges::count_if(file.segments(), [&](const Segment& segment) {
            return segment.type == PT_LOAD && (segment.flags & PF_W) != 0 &&
-                  segment.offset.value / kPageBytes <= page &&
-                  (segment.offset + segment.size_bytes).value > page * kPageBytes;
+                  segment.offset.value / page_bytes <= page &&
+                  (segment.offset + segment.size_bytes).value > page * page_bytes;
          }) > 1;
 }
 

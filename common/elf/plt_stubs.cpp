@@ -9,6 +9,7 @@ namespace {
 
 constexpr uint64_t kStubBytes = 16;
 constexpr uint64_t kShortStubBytes = 8;
+constexpr uint64_t kGuardedStubBytes = 24;
 constexpr size_t kMaxBindings = 1 << 18;
 
 // A stub and the GOT slot through which it jumps.
@@ -27,17 +28,34 @@ std::optional<Jump> x86_jump(const ElfFile& file, const FunctionRange& stub) {
   return Jump{stub, stub.start + reader.position() + distance};
 }
 
-// adrp x16, slot; ldr x17, [x16, :lo12:slot]
-std::optional<Jump> arm_jump(const ElfFile& file, const FunctionRange& stub) {
-  const std::string code = file.bytes(stub.start, stub.end - stub.start);
-  ByteReader reader(code);
+// [bti c] adrp x16, slot; ldr x17, [x16, :lo12:slot]; add; [autia1716] br x17
+std::optional<Jump> arm_jump(const ElfFile& file, ElfAddress start) {
+  constexpr uint32_t kLandingPad = 0xd503245f;
+  constexpr uint32_t kBranch = 0xd61f0220;
+  const std::string code = file.bytes(start, kGuardedStubBytes);
+  const bool has_pad = ByteReader(code).read<uint32_t>() == kLandingPad;
+  ByteReader reader(code, has_pad ? 4 : 0);
+  const ElfAddress adrp_address = start + reader.position();
   const auto adrp = reader.read<uint32_t>();
   const auto ldr = reader.read<uint32_t>();
   if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211) return std::nullopt;
+  reader.take(4);
+  const bool is_guarded = has_pad || reader.read<uint32_t>() != kBranch;
   const uint32_t page_bits = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
   const int64_t pages = static_cast<int32_t>(page_bits << 11) >> 11;
-  const ElfAddress page{(stub.start.value & ~uint64_t{0xfff}) + pages * 0x1000};
-  return Jump{stub, page + uint64_t{ldr >> 10 & 0xfff} * 8};
+  const ElfAddress page{(adrp_address.value & ~uint64_t{0xfff}) + pages * 0x1000};
+  return Jump{{start, start + (is_guarded ? kGuardedStubBytes : kStubBytes)},
+              page + uint64_t{ldr >> 10 & 0xfff} * 8};
+}
+
+// Branch protection makes stubs longer, so the start is searched for.
+std::optional<Jump> arm_jump_around(const ElfFile& file, ElfAddress address) {
+  for (uint64_t back_bytes = kGuardedStubBytes; back_bytes > 0;) {
+    back_bytes -= 8;
+    const auto jump = arm_jump(file, {(address.value & ~uint64_t{7}) - back_bytes});
+    if (jump && jump->stub.contains(address)) return jump;
+  }
+  return std::nullopt;
 }
 
 // Linkers do not agree on sh_entsize, so a short stub is known by the two-byte nop that ends it.
@@ -46,7 +64,7 @@ std::optional<Jump> jump_at(const ElfFile& file, const Section& plt, ElfAddress 
     const ElfAddress start = plt.address + (address - plt.address) / size_bytes * size_bytes;
     return FunctionRange{start, start + size_bytes};
   };
-  if (file.machine() == EM_AARCH64) return arm_jump(file, stub_of_size(kStubBytes));
+  if (file.machine() == EM_AARCH64) return arm_jump_around(file, address);
   if (file.machine() != EM_X86_64) return std::nullopt;
   const FunctionRange short_stub = stub_of_size(kShortStubBytes);
   const std::string code = file.bytes(short_stub.start, kShortStubBytes);

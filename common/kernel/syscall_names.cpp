@@ -1,5 +1,7 @@
 #include "kernel/syscall_names.h"
 
+#include <asm/unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -19,8 +21,10 @@ using NumberedCalls = std::initializer_list<NumberedCall>;
 
 constexpr NumberedCalls kCalls64 = {
 #include "syscalls_64.inc"
+#ifdef __x86_64__
     {335, "uretprobe"},
     {336, "uprobe"},
+#endif
 };
 constexpr NumberedCalls kCalls32 = {
 #include "syscalls_32.inc"

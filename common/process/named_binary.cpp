@@ -17,8 +17,8 @@ namespace tracelet {
 namespace {
 
 constexpr std::string_view kLibraryFolders =
-    "/usr/local/lib:/usr/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu:/usr/lib64:/lib64:/usr/lib:/"
-    "lib";
+    "/usr/local/lib:/usr/lib/" TRACELET_MULTIARCH ":/lib/" TRACELET_MULTIARCH
+    ":/usr/lib64:/lib64:/usr/lib:/lib";
 
 AddressSpace code_of(uint32_t tid) {
   return AddressSpace::parse(read_file(proc_path(tid, "maps")).value_or(""));

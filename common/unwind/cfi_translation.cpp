@@ -9,25 +9,32 @@
 #include <span>
 #include <utility>
 
+#include "bpf/lib/unwind_arm64.h"
+
 namespace tracelet {
 namespace {
 
 using Operations = std::span<const Dwarf_Op>;
+
+constexpr unwind_place kSamePlace{.how = UNWIND_SAME};
+constexpr unwind_place kUnknownPlace{.how = UNWIND_UNKNOWN};
 
 struct RegisterOffset {
   uint8_t base;
   int64_t offset;
 };
 
-std::optional<RegisterOffset> register_offset(const Dwarf_Op& operation) {
-  if (operation.atom == DW_OP_bregx && operation.number < UNWIND_REGISTERS) {
-    return {{static_cast<uint8_t>(operation.number), static_cast<int64_t>(operation.number2)}};
-  }
-  if (operation.atom >= DW_OP_breg0 && operation.atom <= DW_OP_breg15) {
-    return {{static_cast<uint8_t>(operation.atom - DW_OP_breg0),
-             static_cast<int64_t>(operation.number)}};
-  }
-  return std::nullopt;
+// Nothing if the cursor has no room for the register with this DWARF number.
+std::optional<RegisterOffset> in_cursor(uint64_t number, uint64_t offset, uint16_t machine) {
+  const uint64_t slot = machine == EM_AARCH64 ? arm64_slot(number) : number;
+  if (slot >= UNWIND_REGISTERS) return std::nullopt;
+  return {{static_cast<uint8_t>(slot), static_cast<int64_t>(offset)}};
+}
+
+std::optional<RegisterOffset> register_offset(const Dwarf_Op& operation, uint16_t machine) {
+  if (operation.atom == DW_OP_bregx) return in_cursor(operation.number, operation.number2, machine);
+  if (operation.atom < DW_OP_breg0 || operation.atom > DW_OP_breg31) return std::nullopt;
+  return in_cursor(operation.atom - DW_OP_breg0, operation.number, machine);
 }
 
 // Linkers write "sp + 8 + ((pc & 15) >= N) * 8" for the whole PLT. Returns N.
@@ -40,8 +47,9 @@ std::optional<int16_t> plt_threshold(Operations after_sp) {
   return static_cast<int16_t>(literal - DW_OP_lit0);
 }
 
-bool translate_cfa(Operations operations, unwind_rule& rule) {
-  const auto start = operations.empty() ? std::nullopt : register_offset(operations.front());
+bool translate_cfa(Operations operations, uint16_t machine, unwind_rule& rule) {
+  const auto start =
+      operations.empty() ? std::nullopt : register_offset(operations.front(), machine);
   if (!start || !std::in_range<int32_t>(start->offset)) return false;
   rule.cfa_register = start->base;
   rule.cfa_offset = static_cast<int32_t>(start->offset);
@@ -65,59 +73,89 @@ bool translate_cfa(Operations operations, unwind_rule& rule) {
   return rest[0].atom == DW_OP_deref;
 }
 
-unwind_place translate_place(Operations operations) {
-  constexpr unwind_place kUnknown{.how = UNWIND_UNKNOWN};
-  if (operations.size() == 1 && operations[0].atom == DW_OP_regx &&
-      operations[0].number < UNWIND_REGISTERS) {
-    return {.base = static_cast<uint8_t>(operations[0].number), .how = UNWIND_VALUE};
-  }
+unwind_place place_in_register(uint64_t number, uint16_t machine) {
+  const std::optional<RegisterOffset> place = in_cursor(number, 0, machine);
+  return place ? unwind_place{.base = place->base, .how = UNWIND_VALUE} : kUnknownPlace;
+}
+
+unwind_place translate_place(Operations operations, uint16_t machine) {
+  if (operations.size() == 1 && operations[0].atom == DW_OP_regx)
+    return place_in_register(operations[0].number, machine);
   // libdw starts every other description with the CFA, whether or not the rest uses it.
   if (operations.front().atom == DW_OP_call_frame_cfa) operations = operations.subspan(1);
   const bool is_value = !operations.empty() && operations.back().atom == DW_OP_stack_value;
   if (is_value) operations = operations.first(operations.size() - 1);
   std::optional<RegisterOffset> place = RegisterOffset{UNWIND_CFA, 0};
-  if (operations.size() > 1) return kUnknown;
+  if (operations.size() > 1) return kUnknownPlace;
   if (operations.size() == 1) {
     place = operations[0].atom == DW_OP_plus_uconst
                 ? RegisterOffset{UNWIND_CFA, static_cast<int64_t>(operations[0].number)}
-                : register_offset(operations[0]);
+                : register_offset(operations[0], machine);
   }
-  if (!place || !std::in_range<int16_t>(place->offset)) return kUnknown;
+  if (!place || !std::in_range<int16_t>(place->offset)) return kUnknownPlace;
   return {static_cast<int16_t>(place->offset), place->base,
           static_cast<uint8_t>(is_value ? UNWIND_VALUE : UNWIND_SAVED)};
 }
 
-// UNWIND_SAME also for a register that the row calls undefined, as libdw's defaults wrongly do rbx.
-unwind_place place_of(Dwarf_Frame& row, int number) {
+// Nothing for a register that the row calls undefined.
+std::optional<unwind_place> place_of(Dwarf_Frame& row, int number, uint16_t machine) {
   std::array<Dwarf_Op, 3> storage{};
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
   if (dwarf_frame_register(&row, number, storage.data(), &operations, &count) != 0)
-    return {.how = UNWIND_UNKNOWN};
-  return count == 0 ? unwind_place{.how = UNWIND_SAME} : translate_place({operations, count});
+    return kUnknownPlace;
+  if (count > 0) return translate_place({operations, count}, machine);
+  return operations == nullptr ? std::optional(kSamePlace) : std::nullopt;
+}
+
+// Nothing if the return address is undefined, which is how _start and a thread's first function say
+// what they are.
+std::optional<unwind_rule> x86_places(Dwarf_Frame& row, int return_register) {
+  // libdw's defaults wrongly leave rbx undefined.
+  const auto place = [&row](int number) {
+    return place_of(row, number, EM_X86_64).value_or(kSamePlace);
+  };
+  const unwind_rule rule{
+      .return_address = place(return_register), .bp = place(UNWIND_BP), .bx = place(UNWIND_BX)};
+  return rule.return_address.how == UNWIND_SAME ? std::nullopt : std::optional(rule);
+}
+
+std::optional<unwind_rule> arm64_places(Dwarf_Frame& row, int return_register) {
+  const std::optional<unwind_place> saved = place_of(row, return_register, EM_AARCH64);
+  // Assembly may name a scratch register instead, which is undefined by default.
+  if (!saved && return_register == ARM64_LINK) return std::nullopt;
+  const bool is_moved = saved && saved->how != UNWIND_SAME;
+  return {{.return_address = is_moved ? *saved : place_in_register(return_register, EM_AARCH64),
+           .bp = place_of(row, ARM64_FP, EM_AARCH64).value_or(kUnknownPlace),
+           .bx = kUnknownPlace}};
 }
 
 }  // namespace
 
-unwind_rule translate_row(Dwarf_Frame& row) {
+unwind_rule translate_row(Dwarf_Frame& row, uint16_t machine) {
   bool is_signal_frame = false;
   const int return_register = dwarf_frame_info(&row, nullptr, nullptr, &is_signal_frame);
-  unwind_rule rule{.return_address = place_of(row, return_register),
-                   .bp = place_of(row, UNWIND_BP),
-                   .bx = place_of(row, UNWIND_BX)};
-  // An undefined return address is how _start and a thread's first function say what they are.
-  if (rule.return_address.how == UNWIND_SAME) return {.kind = RULE_ROOT};
+  const std::optional<unwind_rule> places =
+      machine == EM_AARCH64 ? arm64_places(row, return_register) : x86_places(row, return_register);
+  if (!places) return {.kind = RULE_ROOT};
+  unwind_rule rule = *places;
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
   if (dwarf_frame_cfa(&row, &operations, &count) != 0 ||
-      !translate_cfa({operations, count}, rule)) {
+      !translate_cfa({operations, count}, machine, rule)) {
     return {.kind = RULE_NO_CFI};
   }
   if (is_signal_frame && rule.kind == RULE_INDIRECT) rule.kind = RULE_SIGNAL;
   return rule;
 }
 
-unwind_rule entry_rule() {
+unwind_rule entry_rule(uint16_t machine) {
+  if (machine == EM_AARCH64) {
+    return {.cfa_register = UNWIND_SP,
+            .kind = RULE_PLAIN,
+            .return_address = place_in_register(ARM64_LINK, machine),
+            .bx = kUnknownPlace};
+  }
   return {.cfa_offset = 8,
           .cfa_register = UNWIND_SP,
           .kind = RULE_PLAIN,

@@ -13,10 +13,11 @@ struct RuleStretch {
   ElfAddress end;  // the rule holds up to here
 };
 
-// RULE_NO_CFI for a row that the rule cannot express.
-unwind_rule translate_row(Dwarf_Frame& row);
+// RULE_NO_CFI for a row that the rule cannot express. `machine` is as in an ELF header.
+unwind_rule translate_row(Dwarf_Frame& row, uint16_t machine);
 
-// The state at a function's first instruction: the return address is on top of the stack.
-unwind_rule entry_rule();
+// The state at a function's first instruction: the return address is on top of the stack, or in
+// the link register.
+unwind_rule entry_rule(uint16_t machine);
 
 }  // namespace tracelet

@@ -1,5 +1,6 @@
 // Unwind rules for code that has neither CFI nor frame pointers, worked out from its instructions.
-// That is all of musl, the start-up stubs of every program, and much hand-written assembly.
+// That is all of musl, the start-up stubs of every program, much hand-written assembly, and on
+// arm64 the PLT and the vDSO.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +17,10 @@ struct InferredRule {
   unwind_rule rule;
 };
 
-// `code` starts at an instruction. `function_offsets` are the function starts that symbols give;
-// the targets of calls are added to them. The first rule has offset 0.
-std::vector<InferredRule> infer_rules(std::string_view code,
+// `machine` is as in an ELF header, and `code` starts at an instruction. `function_offsets` are the
+// function starts that symbols give; the targets of calls are added to them. The first rule has
+// offset 0.
+std::vector<InferredRule> infer_rules(uint16_t machine, std::string_view code,
                                       std::span<const uint32_t> function_offsets);
 
 }  // namespace tracelet

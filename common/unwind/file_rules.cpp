@@ -3,9 +3,30 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/interner.h"
+#include "unwind/arm64_code.h"
 #include "unwind/cfi_translation.h"
 
 namespace tracelet {
+namespace {
+
+// On arm64 clone() is described as a leaf throughout, which is wrong in the new thread.
+RuleStretch with_arm64_clone(const ElfFile& file, ElfAddress address, RuleStretch stretch) {
+  constexpr uint64_t kMostReadBytes = 1024;
+  // Most such stretches are a function's first or last instruction.
+  if (stretch.end - address <= 4 || !Bytewise()(stretch.rule, entry_rule(EM_AARCH64)))
+    return stretch;
+  stretch.end = std::min(stretch.end, address + kMostReadBytes);
+  const ElfAddress start{(address.value & ~uint64_t{3}) - kArm64CloneBytes};
+  const auto found = find_arm64_clone(file.bytes(start, stretch.end - start + 4));
+  if (!found) return stretch;
+  const ElfAddress call = start + *found;
+  if (address < call) return {stretch.rule, std::min(stretch.end, call)};
+  stretch.rule.kind = RULE_CLONE;
+  return {stretch.rule, std::min(stretch.end, call + kArm64CloneBytes)};
+}
+
+}  // namespace
 
 std::optional<RuleStretch> FileRules::described_at(ElfAddress address) {
   if (!tables_) {
@@ -18,7 +39,7 @@ std::optional<RuleStretch> FileRules::described_at(ElfAddress address) {
   const Handle<Dwarf_Frame, free> row(found);
   ElfAddress end;
   dwarf_frame_info(row.get(), nullptr, &end.value, nullptr);
-  return RuleStretch{translate_row(*row), std::max(end, address + 1)};
+  return RuleStretch{translate_row(*row, file_->machine()), std::max(end, address + 1)};
 }
 
 RuleStretch FileRules::inferred_at(ElfAddress address, const Segment& segment) {
@@ -35,7 +56,8 @@ FileRules::Span FileRules::span_at(FileOffset offset) {
     } else if (const uint64_t skipped = offset - segment.offset; skipped < segment.size_bytes) {
       const ElfAddress address = segment.address + skipped;
       const std::optional<RuleStretch> described = described_at(address);
-      const RuleStretch stretch = described ? *described : inferred_at(address, segment);
+      RuleStretch stretch = described ? *described : inferred_at(address, segment);
+      if (file_->machine() == EM_AARCH64) stretch = with_arm64_clone(*file_, address, stretch);
       // A hostile segment's size must not wrap the offset around.
       const uint64_t most_bytes = std::min(segment.size_bytes - skipped, kEndOfFile - offset);
       return {stretch.rule, offset + std::clamp<uint64_t>(stretch.end - address, 1, most_bytes)};

@@ -124,7 +124,7 @@ void FrameState::execute(const Instruction& instruction) {
 unwind_rule FrameState::rule() const {
   if (is_root_) return {.kind = RULE_ROOT};
   if (!has_frame_pointer_ && depth_bytes_.value_or(0) < 8) return {.kind = RULE_NO_CFI};
-  unwind_rule rule = entry_rule();
+  unwind_rule rule = entry_rule(EM_X86_64);
   rule.cfa_register = has_frame_pointer_ ? UNWIND_BP : UNWIND_SP;
   rule.cfa_offset = has_frame_pointer_ ? kFrameRecordBytes : depth_bytes_.value_or(0);
   if (bp_slot_ != 0) rule.bp = {bp_slot_, UNWIND_CFA, UNWIND_SAVED};

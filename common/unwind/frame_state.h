@@ -1,4 +1,4 @@
-// What a function has done to its stack so far, as read from its instructions.
+// What an x86-64 function has done to its stack so far, as read from its instructions.
 #pragma once
 
 #include <cstdint>

@@ -23,7 +23,7 @@ constexpr uint64_t kEntryStubBytes = 96;
 std::optional<unwind_rule> plt_rule(const ElfFile& file, ElfAddress address) {
   const Section* const plt = file.section(".plt");
   if (plt == nullptr || address - plt->address >= plt->size_bytes) return std::nullopt;
-  unwind_rule rule = entry_rule();
+  unwind_rule rule = entry_rule(EM_X86_64);
   rule.kind = RULE_PLT;
   rule.cfa_extra = 11;  // a lazy entry has pushed its number by then
   return rule;
@@ -90,16 +90,30 @@ std::vector<uint32_t> GapRules::symbol_offsets(FunctionRange gap) {
 RuleStretch GapRules::analysed_at(ElfAddress address, FunctionRange gap) {
   std::vector<InferredRule>& rules = analysed_[gap.start];
   if (rules.empty())
-    rules = infer_rules(file_->bytes(gap.start, gap.end - gap.start), symbol_offsets(gap));
+    rules = infer_rules(file_->machine(), file_->bytes(gap.start, gap.end - gap.start),
+                        symbol_offsets(gap));
   const auto next = std::ranges::upper_bound(rules, address - gap.start, {}, &InferredRule::offset);
   return {std::prev(next)->rule, next == rules.end() ? gap.end : gap.start + next->offset};
 }
 
 RuleStretch GapRules::at(ElfAddress address, FunctionRange segment) {
-  FunctionRange gap = gap_around(address, segment);
+  const FunctionRange gap = gap_around(address, segment);
   // The address is in an FDE that libdw could not read.
   if (address < gap.start) return {{.kind = RULE_NO_CFI}, gap.start};
-  if (const auto stretch = go_rule_at(go_, address)) return *stretch;
+  if (const auto stretch = go_rule_at(go_, address, file_->machine())) return *stretch;
+  return file_->machine() == EM_AARCH64 ? arm64_at(address, gap) : x86_at(address, gap);
+}
+
+// The instructions tell all: the PLT, entry points and the vDSO need no rules of their own.
+RuleStretch GapRules::arm64_at(ElfAddress address, FunctionRange gap) {
+  const uint64_t size_bytes = gap.end - gap.start;
+  if (size_bytes > kMostAnalysedBytes) return {{.kind = RULE_NO_CFI}, gap.end};
+  // In a vDSO that has CFI, the return from a signal handler is a gap as small as padding.
+  if (size_bytes < kLeastGapBytes && file_->descriptor()) return {entry_rule(EM_AARCH64), gap.end};
+  return analysed_at(address, gap);
+}
+
+RuleStretch GapRules::x86_at(ElfAddress address, FunctionRange gap) {
   if (const auto rule = plt_rule(*file_, address)) return {*rule, gap.end};
 
   // The dynamic loader's entry point, and musl's, have no FDE.
@@ -108,7 +122,7 @@ RuleStretch GapRules::at(ElfAddress address, FunctionRange segment) {
     return {{.kind = RULE_ROOT}, std::min(gap.end, entry + entry_stub_bytes(*file_))};
   }
   const uint64_t size_bytes = gap.end - gap.start;
-  RuleStretch stretch{entry_rule(), gap.end};
+  RuleStretch stretch{entry_rule(EM_X86_64), gap.end};
   if (size_bytes > kMostAnalysedBytes) {
     stretch.rule = {.kind = RULE_NO_CFI};
   } else if (is_clone_tail(*file_, gap)) {

@@ -23,6 +23,8 @@ class GapRules {
 
  private:
   FunctionRange gap_around(ElfAddress address, FunctionRange segment) const;
+  RuleStretch x86_at(ElfAddress address, FunctionRange gap);
+  RuleStretch arm64_at(ElfAddress address, FunctionRange gap);
   RuleStretch analysed_at(ElfAddress address, FunctionRange gap);
   std::vector<uint32_t> symbol_offsets(FunctionRange gap);
 

@@ -9,6 +9,6 @@
 namespace tracelet {
 
 // Frame pointers alone would skip the caller of every leaf function, which in Go has no frame.
-std::optional<RuleStretch> go_rule_at(const GoTable& table, ElfAddress address);
+std::optional<RuleStretch> go_rule_at(const GoTable& table, ElfAddress address, uint16_t machine);
 
 }  // namespace tracelet

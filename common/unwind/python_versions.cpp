@@ -5,7 +5,7 @@
 namespace tracelet {
 namespace {
 
-// For x86-64. docs/python.md says how to add a version.
+// For x86-64 and arm64 alike. docs/python.md says how to add a version.
 constexpr std::array kPythonVersions{
     PythonVersion{3,
                   11,

@@ -42,7 +42,7 @@ TEST(CodeAnalysis, AgreesWithTheCompilersCfiOnAStrippedLibrary) {
   std::vector<uint32_t> exported;
   for (const ElfAddress start : SymbolTable(file, SHT_DYNSYM).starts())
     exported.push_back(start - text.address);
-  const std::vector<InferredRule> inferred = infer_rules(code, exported);
+  const std::vector<InferredRule> inferred = infer_rules(EM_X86_64, code, exported);
 
   FileRules described(file);
   double compared = 0;
@@ -72,7 +72,7 @@ TEST(CodeAnalysis, GivesOrderedRulesForAnyBytes) {
     std::string code(random() % 2000, '\0');
     for (char& byte : code) byte = static_cast<char>(random());
     const std::vector<uint32_t> starts{0, static_cast<uint32_t>(random() % 3000)};
-    const std::vector<InferredRule> rules = infer_rules(code, starts);
+    const std::vector<InferredRule> rules = infer_rules(EM_X86_64, code, starts);
     ASSERT_EQ(rules.at(0).offset, 0);
     ASSERT_EQ(std::ranges::adjacent_find(rules, std::greater_equal(), &InferredRule::offset),
               rules.end());
