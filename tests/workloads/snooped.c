@@ -35,7 +35,6 @@ FRAME static void use_file(const char* name) {
 }
 
 static void files(const char* folder) {
-  enum { kChdir32 = 12 };
   must(chdir(folder) == 0, "chdir");
   ready();
   use_file("a\033[2J\n\"\xff\xc3\xa9");
@@ -43,10 +42,12 @@ static void files(const char* folder) {
   int ends[2];
   char byte;
   must(pipe(ends) == 0 && write(ends[1], "x", 1) == 1 && read(ends[0], &byte, 1) == 1, "pipe");
+#ifdef __x86_64__
   char* low = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
   memcpy(low, "/proc/i386", sizeof "/proc/i386");
-  long result = kChdir32;
+  long result = 12;  // chdir, through the 32-bit interface
   __asm__ volatile("int $0x80" : "+a"(result) : "b"(low) : "r8", "r9", "r10", "r11", "memory");
+#endif
   if (fork() == 0) execl(cold_string("/bin/true"), "true", cold_string("cold word"), "", NULL);
   wait(NULL);
   truth("\"pipe\": %d", ends[0]);

@@ -89,15 +89,24 @@ static void sleeps(void) {
 
 static void ignore(int signal_number) { (void)signal_number; }
 
+// Through the 32-bit interface, where a 64-bit process can reach that.
+static long other_getpid(void) {
+#ifdef __x86_64__
+  long result = 20;
+  __asm__ volatile("int $0x80" : "+a"(result) : : "r8", "r9", "r10", "r11", "memory");
+  return result;
+#else
+  return getpid();
+#endif
+}
+
 static void odd(void) {
-  enum { kGetpid32 = 20, kCachestat = 451, kUnassigned = 9999 };
+  enum { kCachestat = 451, kUnassigned = 9999 };
   const pid_t self = getpid();
   signal(SIGUSR1, ignore);
   ready();
   for (long call = 0; call < count; ++call) {
-    long result = kGetpid32;
-    __asm__ volatile("int $0x80" : "+a"(result) : : "r8", "r9", "r10", "r11", "memory");
-    must(result == self, "int 0x80");
+    must(other_getpid() == self, "getpid");
     syscall(kCachestat, -1, NULL, NULL, 0);
     syscall(kUnassigned);
     kill(self, SIGUSR1);

@@ -1,3 +1,8 @@
+# These hold x86-64 assembly and machine code.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  return()
+endif()
+
 # One program through each compiler and linker. Without padding, a function's last byte is followed
 # by the next function's first.
 function(add_landmarks name)
