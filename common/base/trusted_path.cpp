@@ -24,6 +24,26 @@ bool is_trusted_owner(uid_t owner) {
   return owner == 0 || owner == geteuid() || owner == sudo_user().value_or(SudoUser()).uid;
 }
 
+bool is_trusted_group(gid_t group) {
+  return group == 0 || group == getegid() || group == sudo_user().value_or(SudoUser()).gid;
+}
+
+// Whoever may write to a folder can give a trusted user's link any name there: by renaming it, or
+// in a sticky folder such as /tmp, by making a hard link to it.
+bool others_can_place(const struct stat& link, const Fd& folder) {
+  struct stat status {};
+  if (fstat(folder.get(), &status) != 0 || !is_trusted_owner(status.st_uid)) return true;
+  const bool is_shared = (status.st_mode & S_IWOTH) != 0 ||
+                         ((status.st_mode & S_IWGRP) != 0 && !is_trusted_group(status.st_gid));
+  return is_shared && ((status.st_mode & S_ISVTX) == 0 || link.st_nlink > 1);
+}
+
+// Completes "is a symbolic link ..."; empty if the link may be followed.
+std::string objection_to(const struct stat& link, const Fd& folder) {
+  if (!is_trusted_owner(link.st_uid)) return fmt::format("that user {} made", link.st_uid);
+  return others_can_place(link, folder) ? "that another user could have put there" : "";
+}
+
 // The text of such a link as /proc/1/root is not where it leads.
 bool is_kernel_link(const Fd& link) {
   struct statfs system {};
@@ -51,6 +71,7 @@ Fd open_folder_of(const std::string& path) {
   push_names(names, path.substr(0, path.size() - base_name(path).size()));
   if (!path.starts_with('/')) names.emplace_back(".");
   Fd folder;
+  bool is_in_process = false;  // beyond such a link as /proc/1/root
   for (int links = 0; !names.empty();) {
     const std::string name = std::move(names.back());
     names.pop_back();
@@ -60,16 +81,23 @@ Fd open_folder_of(const std::string& path) {
     if (!next || fstat(next.get(), &status) != 0) return {};
     if (!S_ISLNK(status.st_mode)) {
       folder = std::move(next);
-    } else if (!is_trusted_owner(status.st_uid)) {
-      throw Error(fmt::format("cannot write {}: '{}' is a symbolic link that user {} made", path,
-                              name, status.st_uid),
+      continue;
+    }
+    // A container's root is no user of ours, and its absolute links would lead out of it.
+    const std::string objection =
+        is_in_process ? "among another process's files" : objection_to(status, folder);
+    if (!objection.empty()) {
+      throw Error(fmt::format("cannot write {}: '{}' is a symbolic link {}", path, name, objection),
                   "If you mean to write where it leads, give that path.");
-    } else if (++links > kMostLinks) {
+    }
+    if (++links > kMostLinks) {
       errno = ELOOP;
       return {};
-    } else if (is_kernel_link(next)) {
+    }
+    if (is_kernel_link(next) && name != "self") {
       folder = Fd(openat(parent, name.c_str(), O_PATH | O_CLOEXEC));
       if (!folder) return {};
+      is_in_process = true;
     } else {
       push_names(names, link_text(next));
     }

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/messages.h"
 #include "base/text.h"
+#include "base/trusted_path.h"
 #include "base/units.h"
 
 namespace tracelet {
@@ -66,6 +67,16 @@ class Download {
   bool on_terminal_ = isatty(STDERR_FILENO) != 0;
 };
 
+// The library writes its cache by path, under one of these folders.
+void refuse_planted_cache() {
+  for (const auto& [variable, below] : {std::pair(DEBUGINFOD_CACHE_PATH_ENV_VAR, "/"),
+                                        std::pair("XDG_CACHE_HOME", "/debuginfod_client/"),
+                                        std::pair("HOME", "/.cache/debuginfod_client/"),
+                                        std::pair("HOME", "/.debuginfod_client_cache/")}) {
+    if (const char* const folder = getenv(variable)) open_folder_of(std::string(folder) + below);
+  }
+}
+
 void end_client(debuginfod_client* client) { DEBUGINFOD_CALL(debuginfod_end)(client); }
 
 }  // namespace
@@ -80,6 +91,7 @@ Debuginfod::Debuginfod(uint64_t time_limit_ns) : time_left_ns_(time_limit_ns) {
     throw usage_error("--debuginfod needs a server, and DEBUGINFOD_URLS names none",
                       "Set it, after sudo if you use that: sudo DEBUGINFOD_URLS=URL COMMAND");
   }
+  refuse_planted_cache();
   client_ = std::make_unique<Client>();
   if (!client_->handle)
     throw errno_error("cannot start libdebuginfod", "Run without --debuginfod.");

@@ -246,5 +246,62 @@ TEST(Outputs, NeverGoThroughAnotherUsersLink) {
   EXPECT_EQ(owner_of(folder / "private/a.txt"), 0);
 }
 
+TEST(Outputs, NeverGoThroughRootsLinkWhereAnotherUserCouldHavePutIt) {
+  const PublicFolder folder;
+  const Outcome made = run(in_shell(
+      "cd \"$1\" && mkdir private theirs open team && chown nobody theirs && chmod 777 open && "
+      "chgrp nogroup team && chmod 775 team && "
+      "for place in . theirs open team; do ln -s \"$1/private\" $place/link; done && "
+      "ln -s private first && ln -P first second",
+      {folder.path()}));
+  ASSERT_EQ(made.status, 0) << made;
+  const auto write = [](const std::string& path) {
+    return run(tool("syscount", {"-o", path + "/a.txt", "--", "true"}));
+  };
+  for (const char* name : {"theirs/link", "open/link", "team/link", "second"})
+    EXPECT_TRUE(refused(write(folder / name), 1, "another user could have put there")) << name;
+
+  // As a container's absolute link would, this one leads out of the process's root.
+  const std::string in_process = "/proc/" + std::to_string(getpid()) + "/root" + folder.path();
+  EXPECT_TRUE(refused(write(in_process + "/link"), 1, "among another process's files"));
+  EXPECT_THAT(list_folder(folder / "private"), testing::IsEmpty());
+  EXPECT_EQ(write(in_process + "/private").status, 0);
+  EXPECT_EQ(write(folder / "link").status, 0);
+}
+
+TEST(Outputs, OfEveryToolAndTheDownloadCacheRefuseAPlantedLink) {
+  const PublicFolder folder;
+  mkdir((folder / "private").c_str(), 0700);
+  run(as_nobody({"ln", "-s", "private", folder / "planted"}));
+  for (const std::string& name : list_folder(tool_path(""))) {
+    if (name == "tracelet") continue;
+    const bool traces = name != "stackview" && name != "eventlist";
+    const Outcome outcome = run(tool(name, Arguments{"-o", folder / "planted/a.txt"} +
+                                               (traces ? Arguments{"--", "true"} : Arguments{})));
+    EXPECT_TRUE(refused(outcome, 1, "'planted' is a symbolic link")) << name;
+  }
+  const Outcome download = run(Arguments{"env", "DEBUGINFOD_URLS=file://" + folder.path(),
+                                         "DEBUGINFOD_CACHE_PATH=" + folder / "planted"} +
+                               tool("profile", {"--debuginfod", "--", "true"}));
+  EXPECT_TRUE(refused(download, 1, "'planted' is a symbolic link"));
+  EXPECT_THAT(list_folder(folder / "private"), testing::IsEmpty());
+}
+
+TEST(Outputs, NeverGoThroughALinkPlantedDuringTheTrace) {
+  const PublicFolder folder;
+  mkdir((folder / "private").c_str(), 0700);
+  const std::string victim = folder.write("private/a.txt", "untouched");
+  run(as_nobody({"mkdir", folder / "theirs"}));
+  const auto write_after = [&](const std::string& script) {
+    return run(tool("syscount", Arguments{"-o", folder / "theirs/a.txt", "--"} +
+                                    as_nobody(in_shell(script, {folder / "theirs", victim}))));
+  };
+  EXPECT_EQ(write_after("ln -s \"$2\" \"$1/a.txt\"").status, 0);
+  const Outcome swapped = write_after("mv \"$1\" \"$1.old\" && ln -s private \"$1\"");
+  EXPECT_EQ(swapped.status, 1);
+  EXPECT_THAT(swapped.err, HasSubstr("'theirs' is a symbolic link"));
+  EXPECT_EQ(read_file(victim), "untouched");
+}
+
 }  // namespace
 }  // namespace tracelet::test
