@@ -1,2 +1,4 @@
-pkg_check_modules(capstone REQUIRED IMPORTED_TARGET GLOBAL capstone)
-target_link_libraries(tracelet_analysis PRIVATE PkgConfig::capstone)
+# Only its headers: the library is loaded when it is needed.
+pkg_check_modules(capstone REQUIRED capstone)
+target_include_directories(tracelet_analysis SYSTEM PRIVATE ${capstone_INCLUDE_DIRS})
+target_link_libraries(tracelet_analysis PRIVATE ${CMAKE_DL_LIBS})

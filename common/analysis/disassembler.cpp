@@ -1,6 +1,7 @@
 #include "analysis/disassembler.h"
 
 #include <capstone/capstone.h>
+#include <dlfcn.h>
 #include <elf.h>
 #include <fmt/core.h>
 
@@ -13,16 +14,29 @@
 namespace tracelet {
 namespace {
 
-void free_instruction(cs_insn* instruction) { cs_free(instruction, 1); }
+// Relocating its tables takes megabytes, which every tool of the package's one binary would pay.
+void* capstone() {
+  static void* const library =
+      dlopen(fmt::format("libcapstone.so.{}", CS_API_MAJOR).c_str(), RTLD_NOW);
+  if (library != nullptr) return library;
+  throw Error("the disassembler, Capstone, cannot be loaded",
+              fmt::format("Install it: apt-get install libcapstone{}", CS_API_MAJOR));
+}
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name, not an expression
+#define CAPSTONE_CALL(name) reinterpret_cast<decltype(name)*>(dlsym(capstone(), #name))
+
+void free_instruction(cs_insn* instruction) { CAPSTONE_CALL(cs_free)(instruction, 1); }
+
+void close_capstone(csh* engine) { CAPSTONE_CALL(cs_close)(engine); }
 
 cs_err open_capstone(uint16_t machine, csh& engine) {
   switch (machine) {
     case EM_X86_64:
-      return cs_open(CS_ARCH_X86, CS_MODE_64, &engine);
+      return CAPSTONE_CALL(cs_open)(CS_ARCH_X86, CS_MODE_64, &engine);
     case EM_386:
-      return cs_open(CS_ARCH_X86, CS_MODE_32, &engine);
+      return CAPSTONE_CALL(cs_open)(CS_ARCH_X86, CS_MODE_32, &engine);
     case EM_AARCH64:
-      return cs_open(CS_ARCH_ARM64, CS_MODE_ARM, &engine);
+      return CAPSTONE_CALL(cs_open)(CS_ARCH_ARM64, CS_MODE_ARM, &engine);
     default:
       return CS_ERR_ARCH;
   }
@@ -46,17 +60,18 @@ std::vector<Instruction> disassemble(std::string_view code, ElfAddress start, ui
     throw Error(fmt::format("cannot disassemble code for ELF machine {}", machine),
                 "Use --by line: only x86 and arm64 code can be annotated.");
   }
-  const Handle<csh, cs_close> owner(&engine);
-  if (machine != EM_AARCH64) cs_option(engine, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
-  cs_option(engine, CS_OPT_SKIPDATA, CS_OPT_ON);
-  const Handle<cs_insn, free_instruction> decoded(cs_malloc(engine));
+  const Handle<csh, close_capstone> owner(&engine);
+  if (machine != EM_AARCH64) CAPSTONE_CALL(cs_option)(engine, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+  CAPSTONE_CALL(cs_option)(engine, CS_OPT_SKIPDATA, CS_OPT_ON);
+  const Handle<cs_insn, free_instruction> decoded(CAPSTONE_CALL(cs_malloc)(engine));
   if (!decoded) throw std::bad_alloc();
 
   std::vector<Instruction> instructions;
   const auto* bytes = reinterpret_cast<const uint8_t*>(code.data());
   size_t bytes_left = code.size();
   uint64_t address = start.value;
-  while (cs_disasm_iter(engine, &bytes, &bytes_left, &address, decoded.get())) {
+  auto* const decode_next = CAPSTONE_CALL(cs_disasm_iter);
+  while (decode_next(engine, &bytes, &bytes_left, &address, decoded.get())) {
     const std::string_view mnemonic = field_text(decoded->mnemonic);
     const std::string_view operands = field_text(decoded->op_str);
     instructions.push_back({{decoded->address},

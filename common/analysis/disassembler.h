@@ -1,4 +1,4 @@
-// Machine code as text. The only user of Capstone, so tools that do not annotate never load it.
+// Machine code as text. Capstone is loaded at the first call.
 #pragma once
 
 #include <cstdint>
