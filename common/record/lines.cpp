@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <locale>
 
 #include "base/units.h"
 #include "record/limits.h"
@@ -14,16 +14,24 @@ namespace {
 constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 constexpr size_t kSkippedLinesListed = 10;
 
+// Unlike iconv, this needs no module of the C library, which the static binary could not load.
+using Utf16Codec = std::codecvt<char16_t, char8_t, std::mbstate_t>;
+
+std::u16string utf16_units(std::string_view bytes, std::endian order) {
+  const size_t high = order == std::endian::big ? 0 : 1;
+  std::u16string units;
+  for (; bytes.size() >= sizeof(char16_t); bytes.remove_prefix(sizeof(char16_t)))
+    units += static_cast<char16_t>(static_cast<uint8_t>(bytes[high]) << 8 |
+                                   static_cast<uint8_t>(bytes[1 - high]));
+  return units;
+}
+
 }  // namespace
 
 Lines::Lines(Input& input) : input_(input) {
-  if (input.buffer().starts_with("\xff\xfe") || input.buffer().starts_with("\xfe\xff")) {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (reinterpret_cast<intptr_t>(converter) == -1) {
-      throw errno_error("cannot decode the UTF-16 of " + name(), "Save it as UTF-8.");
-    }
-    from_utf16_.reset(converter);
-  }
+  if (input.buffer().starts_with("\xff\xfe")) utf16_order_ = std::endian::little;
+  if (input.buffer().starts_with("\xfe\xff")) utf16_order_ = std::endian::big;
+  if (utf16_order_) input.buffer().erase(0, sizeof(char16_t));
   decode();
   if (text_.find('\n') == std::string::npos && text_.find('\r') != std::string::npos) {
     line_end_ = '\r';
@@ -32,23 +40,24 @@ Lines::Lines(Input& input) : input_(input) {
 
 void Lines::decode() {
   std::string& bytes = input_.buffer();
-  if (!from_utf16_) {
+  if (!utf16_order_) {
     text_ += bytes;
     bytes.clear();
     return;
   }
-  const size_t kept = text_.size();
-  size_t bytes_left = bytes.size();
-  size_t room = 2 * bytes_left;
-  text_.resize(kept + room);
-  char* from = bytes.data();
-  char* to = &text_[kept];
-  // EINVAL is a character that the block's end has cut: the next block completes it.
-  if (iconv(from_utf16_.get(), &from, &bytes_left, &to, &room) == SIZE_MAX && errno != EINVAL) {
+  const std::u16string units = utf16_units(bytes, *utf16_order_);
+  std::u8string decoded(3 * units.size(), 0);
+  const char16_t* units_end = nullptr;
+  char8_t* decoded_end = nullptr;
+  std::mbstate_t state{};
+  // It stops before a character that the block's end has cut: the next block completes it.
+  const auto result = std::use_facet<Utf16Codec>(std::locale::classic())
+                          .out(state, units.data(), units.data() + units.size(), units_end,
+                               decoded.data(), decoded.data() + decoded.size(), decoded_end);
+  if (result == Utf16Codec::error)
     throw Error(name() + " is not valid UTF-16", "Save it as UTF-8.");
-  }
-  text_.resize(text_.size() - room);
-  bytes.erase(0, bytes.size() - bytes_left);
+  text_.append(decoded.data(), decoded_end);
+  bytes.erase(0, sizeof(char16_t) * (units_end - units.data()));
 }
 
 bool Lines::fill() {

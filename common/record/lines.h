@@ -1,15 +1,13 @@
 // An input as numbered lines of UTF-8, and the account of those that a reader could not use.
 #pragma once
 
-#include <iconv.h>
-
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/handles.h"
 #include "record/input.h"
 
 namespace tracelet {
@@ -44,7 +42,7 @@ class Lines {
   void decode();
 
   Input& input_;
-  Handle<void, iconv_close> from_utf16_;
+  std::optional<std::endian> utf16_order_;
   std::string text_;
   size_t start_ = 0;
   char line_end_ = '\n';
