@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(tracelet VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TRACELET_KERNEL_WALK "Unwind user stacks in the kernel, not only in user space" ON)
+option(TRACELET_STATIC "Build bin/tracelet, which needs static libraries" ON)
 option(TRACELET_TESTS "Build the tests and their workloads" ON)
 option(TRACELET_FUZZ "Build the fuzzers; scripts/fuzz sets the compiler and flags for them" OFF)
 

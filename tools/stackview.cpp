@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "analysis/merge.h"
+#include "base/invocation.h"
 #include "cli/browsing.h"
 #include "cli/command.h"
 #include "cli/name_options.h"
@@ -52,8 +53,8 @@ void check_inputs(StackviewOptions& options, const Outputs& outputs) {
   }
   if (!options.paths.empty()) return;
   if (isatty(STDIN_FILENO) != 0) {
-    throw usage_error("no file to read",
-                      "Name a recording, or pipe one in: perf script | stackview");
+    throw usage_error("no file to read", "Name a recording, or pipe one in: perf script | " +
+                                             tool_command("stackview"));
   }
   options.paths.emplace_back("-");
 }

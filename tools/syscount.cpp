@@ -1,6 +1,7 @@
 // syscount: which system calls are made, how many, how slow, and which fail.
 #include <fmt/core.h>
 
+#include "base/invocation.h"
 #include "collect/syscall_collector.h"
 #include "kernel/syscall_names.h"
 #include "session/syscall_report.h"
@@ -30,7 +31,7 @@ void add_call_filters(TraceCommand& command, SyscallOptions& options) {
       const std::vector<uint64_t> ids = syscall_ids(name);
       if (ids.empty()) {
         throw usage_error(fmt::format("'{}' is not a system call", name),
-                          "See 'syscount --list' for the names.");
+                          "See '" + tool_command("syscount --list") + "' for the names.");
       }
       options.call_ids.insert(options.call_ids.end(), ids.begin(), ids.end());
     }

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/invocation.h"
 #include "base/units.h"
 
 namespace tracelet {
@@ -42,7 +43,7 @@ void read_storms(const EventSummary& summary, std::vector<EventReading>& reading
     readings.push_back({rule.kind,
                         fmt::format("{} {} for each second of CPU time: {}.",
                                     format_count(std::llround(rate)), rule.event, rule.meaning),
-                        rule.next});
+                        tool_command(rule.next)});
   }
 }
 
@@ -56,12 +57,12 @@ void read_hardware(const EventSummary& summary, std::vector<EventReading>& readi
         {"low_ipc",
          fmt::format("{:.2f} instructions a cycle: the CPU mostly stalls, as a rule on memory.",
                      ipc),
-         "profile -e cache-misses"});
+         tool_command("profile -e cache-misses")});
   }
   if (const double missed = ratio("branch-misses", "branches").value_or(0); missed > 0.05) {
     readings.push_back({"branch_misses",
                         fmt::format("{:.1f}% of branches are mispredicted.", missed * 100),
-                        "profile -e branch-misses"});
+                        tool_command("profile -e branch-misses")});
   }
 }
 
@@ -76,7 +77,7 @@ std::vector<EventReading> event_readings(const EventSummary& summary) {
     if (share > 0.5) {
       readings.push_back({"system_time",
                           fmt::format("{:.0f}% of the CPU time is the kernel's.", share * 100),
-                          "syscount -L"});
+                          tool_command("syscount -L")});
     }
   }
   const bool is_long = summary.elapsed_ns.mean >= kSecondNs;
@@ -85,7 +86,7 @@ std::vector<EventReading> event_readings(const EventSummary& summary) {
         {"mostly_waiting",
          fmt::format("On a CPU {:.1f}% of the time: if the target is slow, it is from waiting.",
                      summary.cpus_utilised() * 100),
-         "whyslow"});
+         tool_command("whyslow")});
   }
   return readings;
 }

@@ -8,6 +8,7 @@
 
 #include "analysis/findings.h"
 #include "analysis/tally.h"
+#include "base/invocation.h"
 #include "base/units.h"
 
 namespace tracelet {
@@ -266,7 +267,7 @@ std::pair<std::string, std::string> Explainer::next_step() const {
 
 Explanation Explainer::explain() const {
   auto [advice, command] = next_step();
-  return {lead() + cause_words() + followed_words(), std::move(advice), std::move(command)};
+  return {lead() + cause_words() + followed_words(), std::move(advice), tool_command(command)};
 }
 
 Explanation explain_idleness(const Books& books) {
@@ -282,7 +283,7 @@ Explanation explain_idleness(const Books& books) {
           : fmt::format("The target is idle: nothing holds it up, and it used {} of one CPU.",
                         format_share(books.ledger.cpu_ns(), observation.duration_ns));
   return {summary, "If it is slow only at times, watch it until it is",
-          "whyslow --interval 5" + (target.empty() ? "" : " " + target)};
+          tool_command("whyslow --interval 5") + (target.empty() ? "" : " " + target)};
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <new>
 #include <span>
 
+#include "base/invocation.h"
 #include "base/messages.h"
 #include "base/units.h"
 
@@ -19,7 +20,7 @@ std::string longest_name(const std::string& names) { return names.substr(names.r
 }  // namespace
 
 Command::Command(std::string name, const std::string& purpose)
-    : name_(std::move(name)), app_(std::make_unique<CLI::App>(purpose, name_)) {
+    : name_(std::move(name)), app_(std::make_unique<CLI::App>(purpose, tool_command(name_))) {
   app_->set_help_flag("-h,--help", "Print this help");
   app_->set_version_flag("--version", name_ + " (Tracelet) " TRACELET_VERSION, "Print the version");
   app_->get_formatter()->column_width(34);
@@ -29,7 +30,7 @@ Command::Command(std::string name, const std::string& purpose)
 Command::~Command() = default;
 
 void Command::example(const std::string& arguments, const std::string& meaning) {
-  examples_ += fmt::format("\n  {:<46} # {}", name_ + " " + arguments, meaning);
+  examples_ += fmt::format("\n  {:<46} # {}", tool_command(name_) + " " + arguments, meaning);
 }
 
 void Command::flag(const std::string& names, bool& variable, const std::string& help) {
@@ -116,7 +117,8 @@ int Command::run(int argc, char** argv, const std::function<int()>& body) {
   } catch (const CLI::Success& help) {
     return app_->exit(help);
   } catch (const CLI::ParseError& error) {
-    return fail(usage_error(error.what(), "See '" + name_ + " --help' for the options."));
+    return fail(
+        usage_error(error.what(), "See '" + tool_command(name_) + " --help' for the options."));
   } catch (const Error& error) {
     return fail(error);
   } catch (const std::bad_alloc&) {

@@ -18,6 +18,7 @@
 #include "model/activity.h"
 #include "model/call_path.h"
 
+#include "base/invocation.h"
 #include "bpf/whyslow.skel.h"
 
 namespace tracelet {
@@ -62,17 +63,6 @@ void read_rivals(const RunQueueCounts& counts, Observation& observation) {
         {pid, comm, container == kHostLabel ? "" : container, wait_ns});
   }
   if (!counts.limits.empty()) observation.cpu_limit = counts.limits.front().words();
-}
-
-std::string shell_word(const std::string& word) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("+,-./:=@_").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
 }
 
 // Empty where the PIDs of the threads in question serve better.

@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "base/invocation.h"
 #include "base/messages.h"
 #include "base/suggestions.h"
 #include "base/text.h"
@@ -83,7 +84,8 @@ UserProbe::UserProbe(FilteredObject& object, Event event, uint32_t event_number,
 std::vector<UserProbe::Site> UserProbe::function_sites(const Binary& binary) const {
   FileFinder finder({});
   const FileNames names(binary, finder);
-  const std::string listing = fmt::format("eventlist 'uprobe:{}:*'", event_.file);
+  const std::string listing =
+      tool_command("eventlist " + shell_word("uprobe:" + event_.file + ":*"));
   std::vector<Site> sites;
   for (const Function& function : names.functions_named(event_.symbol)) {
     if (function.symbol.is_resolver) {
@@ -117,9 +119,10 @@ std::vector<UserProbe::Site> UserProbe::static_sites(const Binary& binary) const
                     binary.path, wanted));
   }
   if (!sites.empty()) return sites;
-  throw usage_error(fmt::format("{} has no USDT probe '{}'", binary.path, wanted),
-                    fmt::format("{}See eventlist 'usdt:{}:*'.",
-                                did_you_mean(nearest_name(wanted, known)), event_.file));
+  throw usage_error(
+      fmt::format("{} has no USDT probe '{}'", binary.path, wanted),
+      fmt::format("{}See {} {}.", did_you_mean(nearest_name(wanted, known)),
+                  tool_command("eventlist"), shell_word("usdt:" + event_.file + ":*")));
 }
 
 UserProbe::ProbedFile& UserProbe::file_for(Binary binary) {

@@ -47,11 +47,14 @@ void add_cpu_event(int index, std::vector<CpuEventName>& names) {
 
 }  // namespace
 
-bool has_libpfm() { return libpfm() != nullptr; }
+std::optional<std::string> missing_libpfm() {
+  if (libpfm() != nullptr) return std::nullopt;
+  return "The CPU's own names need libpfm4: apt-get install libpfm4";
+}
 
 std::vector<CpuEventName> cpu_event_names() {
   std::vector<CpuEventName> names;
-  for (int unit = PFM_PMU_NONE; has_libpfm() && unit < PFM_PMU_MAX; ++unit) {
+  for (int unit = PFM_PMU_NONE; libpfm() != nullptr && unit < PFM_PMU_MAX; ++unit) {
     pfm_pmu_info_t pmu{.size = sizeof pmu};
     PFM_CALL(pfm_get_pmu_info)(static_cast<pfm_pmu_t>(unit), &pmu);
     if (pmu.is_present == 0 || pmu.type != PFM_PMU_TYPE_CORE) continue;
@@ -64,7 +67,7 @@ std::vector<CpuEventName> cpu_event_names() {
 bool encode_cpu_event(Event& event) {
   perf_event_attr attributes{};
   PfmEncoding encoding{&attributes};
-  if (!has_libpfm() ||
+  if (libpfm() == nullptr ||
       PFM_CALL(pfm_get_os_event_encoding)(event.symbol.c_str(), PFM_PLM0 | PFM_PLM3,
                                           PFM_OS_PERF_EVENT, &encoding) != PFM_SUCCESS) {
     return false;

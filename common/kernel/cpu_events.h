@@ -1,6 +1,7 @@
 // The events that this CPU's own manual names, through libpfm4.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ std::vector<CpuEventName> cpu_event_names();
 // Makes a counter of an unresolved event. False if libpfm4 has no such name.
 bool encode_cpu_event(Event& event);
 
-bool has_libpfm();
+// Why there is no libpfm4, and the cure; nothing if it is there.
+std::optional<std::string> missing_libpfm();
 
 }  // namespace tracelet

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/invocation.h"
 #include "base/text.h"
 
 namespace tracelet {
@@ -166,7 +167,7 @@ std::vector<std::string_view> split_event_list(std::string_view list) {
 Event parse_event(std::string_view text) {
   if (text.size() > kLongestEventName) {
     throw usage_error(fmt::format("an event's name has at most {} bytes", kLongestEventName),
-                      "See eventlist for the names.");
+                      "See " + tool_command("eventlist") + " for the names.");
   }
   Event event{.name = std::string(text)};
   if (parse_probe(text, event)) return event;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/files.h"
+#include "base/invocation.h"
 #include "base/suggestions.h"
 #include "base/text.h"
 #include "kernel/cpu_events.h"
@@ -81,12 +82,11 @@ Error unknown_event(const Event& event) {
         std::ranges::find(names, nearest_name(without_subsystem(event.symbol), names));
     if (near != names.end()) nearest = hooks[near - names.begin()].name;
   }
-  std::string cure = did_you_mean(nearest) + "See eventlist for the names.";
+  std::string cure = did_you_mean(nearest) + "See " + tool_command("eventlist") + " for the names.";
   if (nearest.empty() && !has_pmu()) {
     cure += " The CPU's own events need hardware counters, which this machine lacks.";
-  } else if (nearest.empty() && !has_libpfm()) {
-    cure += " The CPU's own names need libpfm4: apt-get install libpfm4";
   }
+  if (const auto missing = missing_libpfm(); missing && nearest.empty()) cure += " " + *missing;
   return usage_error(fmt::format("this machine has no event named '{}'", event.symbol), cure);
 }
 
@@ -108,7 +108,8 @@ void check_kernel_function(const Event& event) {
   if (std::ranges::binary_search(names, event.symbol)) return;
   throw usage_error(
       fmt::format("the kernel has no function '{}': it may be inlined or renamed", event.symbol),
-      did_you_mean(nearest_name(event.symbol, names)) + "See eventlist 'kprobe:*' for the names.");
+      did_you_mean(nearest_name(event.symbol, names)) + "See " + tool_command("eventlist") +
+          " 'kprobe:*' for the names.");
 }
 
 std::vector<Event> resolved(Event event) {
@@ -133,7 +134,7 @@ Error unsupported_counter(const Event& event) {
   }
   return {
       fmt::format("this {} does not count {}", event.needs_pmu() ? "CPU" : "kernel", event.name),
-      "See eventlist for what it counts."};
+      "See " + tool_command("eventlist") + " for what it counts."};
 }
 
 }  // namespace

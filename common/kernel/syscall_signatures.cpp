@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/invocation.h"
 #include "base/text.h"
 #include "bpf/lib/syscall.h"
 #include "kernel/syscall_names.h"
@@ -107,8 +108,9 @@ std::vector<uint64_t> select_syscalls(std::string_view list) {
     }
     if (is_known) continue;
     throw usage_error(fmt::format("'{}' is not a system call or a class of them", word),
-                      "See 'syscount --list' for the names. The classes are %file, %desc, %net, "
-                      "%process, %signal, %memory and %ipc.");
+                      "See '" + tool_command("syscount --list") +
+                          "' for the names. The classes are %file, %desc, %net, "
+                          "%process, %signal, %memory and %ipc.");
   }
   std::vector<uint64_t> ids;
   for (uint32_t slot = 0; slot < SYSCALL_SLOTS; ++slot) {

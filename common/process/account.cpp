@@ -1,21 +1,17 @@
 #include "process/account.h"
 
 #include <grp.h>
-#include <pwd.h>
 #include <unistd.h>
 
 #include <cstdlib>
+
+#include "process/user_database.h"
 
 namespace tracelet {
 
 UserAccount::UserAccount(const SudoUser& user)
     : ids(user), name(std::to_string(user.uid)), groups{user.gid} {
-  const passwd* const entry = getpwuid(user.uid);
-  if (entry == nullptr) return;
-  name = entry->pw_name;
-  home = entry->pw_dir;
-  int count = 1;
-  while (getgrouplist(name.c_str(), user.gid, groups.data(), &count) < 0) groups.resize(count);
+  look_up_user(*this);
 }
 
 bool UserAccount::enter() const {

@@ -1,6 +1,7 @@
 #include "record/recording.h"
 
 #include "analysis/merge.h"
+#include "base/invocation.h"
 #include "record/folded_reader.h"
 #include "record/perf_script_reader.h"
 #include "record/perf_script_syntax.h"
@@ -13,7 +14,7 @@ Profile read_recording(const std::string& path, const std::string& event, Progre
   Input input(path, progress);
   if (input.buffer().starts_with("PERFILE2")) {
     throw Error(input.name() + " is a perf.data file",
-                "Have perf print it: perf script -i FILE | stackview");
+                "Have perf print it: perf script -i FILE | " + tool_command("stackview"));
   }
   if (pprof::looks_like_pprof(input.buffer())) return read_pprof(input, event);
   Lines lines(input);

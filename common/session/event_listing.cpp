@@ -87,6 +87,8 @@ void EventListing::add_counters() {
     if (wants("pmu", name) && encode_cpu_event(event))
       add("pmu", name, counter_access(event), description);
   }
+  const bool misses_them = pattern_ == "pmu" || (pattern_.empty() && has_pmu());
+  if (const auto missing = missing_libpfm(); missing && misses_them) notes_.push_back(*missing);
 }
 
 void EventListing::add_tracepoints() {

@@ -107,7 +107,7 @@ TEST(Eventcount, SoftwareCountsAndTimesAreTheWorkloadsOwn) {
       within(0.02, event_figure(report, "context-switches"),
              switches.truth["voluntary"].number() + switches.truth["involuntary"].number()));
   EXPECT_EQ(report["readings"].row("kind", "switch_storm")["next"].text(),
-            "profile -e context-switches");
+            tool_path("profile") + " -e context-switches");
 
   const Json spin =
       Json::parse(run(tool("eventcount", {"--json", "--", "sh", "-c",

@@ -1,0 +1,11 @@
+// Looks a user up. The static binary, which cannot load the name service's modules, has its own.
+#pragma once
+
+#include "process/account.h"
+
+namespace tracelet {
+
+// Sets the name, home and groups of the user with `account.ids`, if there is one.
+void look_up_user(UserAccount& account);
+
+}  // namespace tracelet
