@@ -1,12 +1,14 @@
 // stackview: what a recording says.
 #include <unistd.h>
 
+#include "analysis/bounded_sum.h"
 #include "analysis/merge.h"
 #include "base/invocation.h"
 #include "cli/browsing.h"
 #include "cli/command.h"
 #include "cli/name_options.h"
 #include "cli/views.h"
+#include "model/quality.h"
 #include "record/recording.h"
 #include "symbols/symbolizer.h"
 
@@ -16,6 +18,7 @@ namespace {
 struct StackviewOptions {
   std::vector<std::string> paths;
   std::string event;
+  uint32_t merge_mebibytes = 16;
   ViewOptions view;
   SampleFilter filter;
   bool symbolize = false;
@@ -28,6 +31,8 @@ void add_stackview_options(Command& command, StackviewOptions& options) {
       "FILE", "FILE...", [&options](const std::string& path) { options.paths.push_back(path); },
       "pprof, folded or `perf script` text; stdin if none or -");
   command.text("-e,--event", "NAME", options.event, "The event or sample type to weigh by");
+  command.number<uint32_t>("--merge-size", "MIB", options.merge_mebibytes, {1, 1U << 20},
+                           "Size at which a merge of files starts to give up detail (16)");
   command.group("Views");
   add_view_options(command, options.view);
   command.group("Filters");
@@ -40,6 +45,7 @@ void add_stackview_options(Command& command, StackviewOptions& options) {
   command.example("cpu.pb.gz", "browse a recording");
   command.example("cpu.pb.gz --callers malloc", "who calls malloc?");
   command.example("out.folded -o out.svg", "draw a flame graph");
+  command.example("*/cpu-*.pb.gz --host 'web*'", "merge the recordings of some hosts");
   command.example("--diff old.pb.gz new.pb.gz", "what changed?");
 }
 
@@ -59,17 +65,63 @@ void check_inputs(StackviewOptions& options, const Outputs& outputs) {
   options.paths.emplace_back("-");
 }
 
+bool names_frames(const StackviewOptions& options) {
+  return options.symbolize || options.names.debuginfod || !options.names.debug_dirs.empty();
+}
+
+// Times refer to the merged timeline, and functions may not have their names until after the merge.
+SampleFilter filter_for_each_file(const StackviewOptions& options) {
+  SampleFilter filter = options.filter;
+  filter.time.reset();
+  if (names_frames(options)) filter.focus = filter.ignore = {};
+  return filter;
+}
+
+NeededDetail needed_detail(const StackviewOptions& options) {
+  const ViewOptions& view = options.view;
+  return {.grouping = view.grouping,
+          .addresses = names_frames(options) || options.names.lines || !view.annotate.empty() ||
+                       view.grouping == FlatKey::line,
+          .timeline = options.filter.time.has_value()};
+}
+
+// Holds only the sum and one file at a time. `all` gets the totals from before the filters.
+Profile read_selected(std::span<const std::string> paths, const StackviewOptions& options,
+                      Progress& progress, std::optional<Merger>& all) {
+  const SampleFilter filter = filter_for_each_file(options);
+  BoundedSum sum(uint64_t{options.merge_mebibytes} << 20, needed_detail(options));
+  for (const std::string& path : paths) {
+    Profile part = read_recording(path, options.event, progress);
+    if (all) {
+      all->add(totals_of(part), path);
+    } else {
+      all.emplace(totals_of(part));
+    }
+    if (!filter.keeps_all()) part = selected(part, filter);
+    if (paths.size() == 1) return part;
+    sum.add(std::move(part), path);
+  }
+  return std::move(sum).sum();
+}
+
 Profile load(std::span<const std::string> paths, const StackviewOptions& options,
              Progress& progress) {
-  Profile profile = read_recordings(paths, options.event, progress);
-  if (options.symbolize || options.names.debuginfod || !options.names.debug_dirs.empty()) {
+  std::optional<Merger> all;
+  Profile profile = read_selected(paths, options, progress, all);
+  SampleFilter rest{.time = options.filter.time};
+  if (names_frames(options)) {
     NameOptions names = options.names;
     names.lines = true;  // --lines only says whether they are shown
     progress.announce("Naming frames");
     Symbolizer(names).name_recorded_frames(profile);
+    rest.focus = options.filter.focus;
+    rest.ignore = options.filter.ignore;
   }
+  if (!rest.keeps_all()) profile = selected(profile, rest);
   if (options.filter.keeps_all()) return profile;
-  return filtered(profile, options.filter);
+  const Quality before(all.value().sum());
+  note_share_kept(profile, before.weight, before.lost());
+  return profile;
 }
 
 Report chosen_report(const StackviewOptions& options, const Outputs& outputs, Progress& progress) {

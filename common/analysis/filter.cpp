@@ -109,11 +109,4 @@ void note_share_kept(Profile& kept, uint64_t weight_before, uint64_t lost_before
   }
 }
 
-Profile filtered(const Profile& profile, const SampleFilter& filter) {
-  Profile kept = selected(profile, filter);
-  const Quality before(profile);
-  note_share_kept(kept, before.weight, before.lost());
-  return kept;
-}
-
 }  // namespace tracelet

@@ -37,7 +37,4 @@ Profile selected(const Profile& profile, const SampleFilter& filter);
 // Notes what share this is of the weight, and of the lost samples, that there were before.
 void note_share_kept(Profile& kept, uint64_t weight_before, uint64_t lost_before);
 
-// Both of those.
-Profile filtered(const Profile& profile, const SampleFilter& filter);
-
 }  // namespace tracelet

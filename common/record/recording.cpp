@@ -1,6 +1,5 @@
 #include "record/recording.h"
 
-#include "analysis/merge.h"
 #include "base/invocation.h"
 #include "record/folded_reader.h"
 #include "record/perf_script_reader.h"
@@ -24,16 +23,6 @@ Profile read_recording(const std::string& path, const std::string& event, Progre
                 "Give a pprof file, folded text or the output of `perf script`, plain or gzipped.");
   }
   return looks_like_perf_script(lines.head()) ? read_perf_script(lines, event) : read_folded(lines);
-}
-
-Profile read_recordings(std::span<const std::string> paths, const std::string& event,
-                        Progress& progress) {
-  if (paths.size() == 1) return read_recording(paths.front(), event, progress);
-  Merger merger(read_recording(paths.front(), event, progress));
-  for (const std::string& path : paths.subspan(1)) {
-    merger.add(read_recording(path, event, progress), path);
-  }
-  return std::move(merger).sum();
 }
 
 }  // namespace tracelet

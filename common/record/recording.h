@@ -1,7 +1,6 @@
 // Opens stored stacks in whichever format they are: pprof, folded text or `perf script` text.
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "model/profile.h"
@@ -12,9 +11,5 @@ namespace tracelet {
 // The contents decide the format, not the name; "-" is standard input. `event`, unless it is empty,
 // chooses among a file's events or sample types.
 Profile read_recording(const std::string& path, const std::string& event, Progress& progress);
-
-// Merges one or more files, holding only the sum and one file at a time.
-Profile read_recordings(std::span<const std::string> paths, const std::string& event,
-                        Progress& progress);
 
 }  // namespace tracelet

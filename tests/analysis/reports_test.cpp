@@ -138,7 +138,7 @@ TEST(Filter, KeepsWhatMeetsEveryCondition) {
   add_stack(profile, "main;parse", 2, {.pid = 1, .slice = 10});
   add_stack(profile, "main;draw;malloc", 4, {.pid = 2, .slice = 20});
   const auto kept = [&](const SampleFilter& filter) {
-    return Quality(filtered(profile, filter)).weight;
+    return Quality(selected(profile, filter)).weight;
   };
   EXPECT_EQ(kept({.focus = {NamePattern("^par")}}), 3);
   EXPECT_EQ(kept({.focus = {NamePattern("parse|draw")}, .ignore = {NamePattern("malloc")}}), 2);
@@ -148,8 +148,8 @@ TEST(Filter, KeepsWhatMeetsEveryCondition) {
   EXPECT_THROW(kept(second), Error);
   profile.info = {.duration_ns = 2'100'000'000, .slice_ns = 100'000'000};
   EXPECT_EQ(kept(second), 2);
-  EXPECT_EQ(filtered(profile, second).info.duration_ns, 1'000'000'000);
-  EXPECT_EQ(filtered(profile, second).key(0).slice, 0);
+  EXPECT_EQ(selected(profile, second).info.duration_ns, 1'000'000'000);
+  EXPECT_EQ(selected(profile, second).key(0).slice, 0);
 }
 
 TEST(Merger, AddsWeightsAndLaysTimelinesEndToEnd) {
