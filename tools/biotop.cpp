@@ -47,6 +47,7 @@ int biotop_main(int argc, char** argv) {
   add_stack_options(command, stack_options);
   command.after_parsing([&] {
     options.stacks |= writes_disk_stacks(command.options.output);
+    options.histogram |= command.options.output.names_file(".prom");
     if (options.stacks) command.report_once_by_default();
   });
   command.example("5", "the whole system, every 5 seconds");

@@ -44,7 +44,7 @@ int cachestat_main(int argc, char** argv) {
     CacheCollector cache(session.trace(), options);
     session.report("the page cache", [&] {
       Report report = cache_report(cache.snapshot(), options, layout);
-      layout.has_heading = false;
+      layout.has_heading = session.outputs().has_dated_file();
       return report;
     });
   });

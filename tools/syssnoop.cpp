@@ -24,7 +24,7 @@ void add_snoop_filters(TraceCommand& command, CallOptions& options) {
 
 int syssnoop_main(int argc, char** argv) {
   TraceCommand command("syssnoop", "Show each system call, with its arguments and result.",
-                       ReportKind::counters, {.tid = "-t", .duration = "-d", .interval = "-i"});
+                       ReportKind::stream, {.tid = "-t", .duration = "-d", .interval = "-i"});
   CallOptions options;
   bool summarises = false;
   add_snoop_filters(command, options);

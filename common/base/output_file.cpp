@@ -55,7 +55,27 @@ class Draft {
     return std::move(file_);
   }
 
+  Fd publish_as_new(std::string path, const std::function<std::string()>& next_path,
+                    std::string_view contents) {
+    if (!write_all(file_.get(), contents)) throw write_error(path);
+    while (!rename_unless_taken(std::string(base_name(path)))) {
+      if (errno != EEXIST) throw write_error(path);
+      path = next_path();
+    }
+    return std::move(file_);
+  }
+
+  const Fd& file() const { return file_; }
+
  private:
+  bool rename_unless_taken(const std::string& name) const {
+    const int folder = folder_.get();
+    if (renameat2(folder, name_.c_str(), folder, name.c_str(), RENAME_NOREPLACE) == 0) return true;
+    // NFS lacks that flag, but a link never replaces either.
+    return errno == EINVAL && linkat(folder, name_.c_str(), folder, name.c_str(), 0) == 0 &&
+           unlinkat(folder, name_.c_str(), 0) == 0;
+  }
+
   std::string name_;
   Fd folder_;
   Fd file_;
@@ -76,6 +96,38 @@ void check_writable(const std::string& path) {
 
 Fd replace_file(const std::string& path, std::string_view contents) {
   return Draft(path).publish(path, contents);
+}
+
+Fd create_file(const std::function<std::string()>& next_path, std::string_view contents) {
+  const std::string path = next_path();
+  return Draft(path).publish_as_new(path, next_path, contents);
+}
+
+// The claim is a write lock, which those who may only read the file cannot take.
+void check_unclaimed(const std::string& path, const Fd& own) {
+  const Fd file = reopen_regular(Fd(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)));
+  struct flock lock {};
+  lock.l_type = F_RDLCK;
+  if (!file || fcntl(file.get(), F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return;
+  struct stat theirs {};
+  struct stat ours {};
+  if (fstat(file.get(), &theirs) == 0 && fstat(own.get(), &ours) == 0 &&
+      theirs.st_ino == ours.st_ino) {
+    return;
+  }
+  throw Error("cannot write " + path + ": another running tool keeps it current",
+              "Give each tool a file of its own.");
+}
+
+Fd replace_claimed_file(const std::string& path, std::string_view contents, const Fd& earlier) {
+  check_unclaimed(path, earlier);
+  Draft draft(path);
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  // As with owners, some file systems have no modes or locks.
+  fchmod(draft.file().get(), 0644);
+  fcntl(draft.file().get(), F_OFD_SETLK, &lock);
+  return draft.publish(path, contents);
 }
 
 void append_whole(const Fd& file, const std::string& path, std::string_view contents) {

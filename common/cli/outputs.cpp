@@ -1,5 +1,6 @@
 #include "cli/outputs.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,27 +9,45 @@
 #include "base/files.h"
 #include "base/messages.h"
 #include "base/output_file.h"
+#include "base/units.h"
+#include "cli/report_file.h"
 #include "model/quality.h"
 #include "record/folded_writer.h"
 #include "record/pprof_writer.h"
 #include "render/flame_graph.h"
 #include "render/html_report.h"
 #include "render/json.h"
+#include "render/prometheus.h"
 #include "render/text.h"
 
 namespace tracelet {
 
 struct Format {
   std::string_view extension;
-  std::string (*render)(const Report&, const PathStyle&);
+  std::string (*render)(const Report&, const PathStyle&);  // null for metrics, which add up
   bool needs_stacks = false;
   bool appends = false;
 };
 
 struct Outputs::File {
-  std::string path;
   const Format* format;
-  Fd written;
+  ReportFile place;
+  // Metrics and series run unattended for months, and a full disk may have room again soon.
+  bool outlasts_failure = false;
+  // For .prom.
+  std::optional<PrometheusTotals> totals;
+  Fd claim;
+
+  void write(const Report& report, const PathStyle& style) {
+    if (totals) {
+      std::ranges::for_each(totals->add(report, style), warn);
+      claim = replace_claimed_file(place.path(), totals->text(), claim);
+    } else if (format->appends) {
+      place.append(report.start_unix_ns, format->render(report, style));
+    } else {
+      place.replace(report.start_unix_ns, format->render(report, style));
+    }
+  }
 };
 
 namespace {
@@ -62,31 +81,39 @@ constexpr std::array kFormats{
     Format{.extension = ".folded", .render = render_folded, .needs_stacks = true, .appends = true},
     Format{.extension = ".json", .render = json_line, .appends = true},
     Format{.extension = ".pb.gz", .render = render_pprof, .needs_stacks = true},
+    Format{.extension = ".prom", .render = nullptr},
     Format{.extension = ".svg", .render = render_svg, .needs_stacks = true},
     Format{.extension = ".txt", .render = render_text, .appends = true},
 };
 
-bool suits(const Format& format, ReportKind kind) {
+bool suits(const Format& format, ReportKind kind, const OutputOptions& options) {
+  if (format.render == nullptr) return options.traces && kind != ReportKind::stream;
   return !format.needs_stacks || kind == ReportKind::stacks;
 }
 
-std::string extension_list(ReportKind kind) {
+std::string extension_list(ReportKind kind, const OutputOptions& options) {
   std::string list;
   for (const Format& format : kFormats) {
-    if (suits(format, kind)) list += (list.empty() ? "" : ", ") + std::string(format.extension);
+    if (suits(format, kind, options))
+      list += (list.empty() ? "" : ", ") + std::string(format.extension);
   }
   return list;
 }
 
-const Format* format_of(const std::string& path, ReportKind kind) {
+const Format* format_of(const std::string& path, ReportKind kind, const OutputOptions& options) {
   for (const Format& format : kFormats) {
-    if (path.ends_with(format.extension) && suits(format, kind)) return &format;
+    if (path.ends_with(format.extension) && suits(format, kind, options)) return &format;
   }
   throw usage_error("this tool has no output format for the name '" + path + "'",
-                    "End the name with one of " + extension_list(kind) + ".");
+                    "End the name with one of " + extension_list(kind, options) + ".");
 }
 
 }  // namespace
+
+bool OutputOptions::names_file(std::string_view extension) const {
+  return std::ranges::any_of(
+      paths, [extension](const std::string& path) { return path.ends_with(extension); });
+}
 
 void add_output_options(Command& command, OutputOptions& options, ReportKind kind) {
   command.flag("--json", options.json, "Print JSON, one line a report");
@@ -96,7 +123,10 @@ void add_output_options(Command& command, OutputOptions& options, ReportKind kin
   }
   command.repeated(
       "-o,--output", "FILE", [&options](const std::string& path) { options.paths.push_back(path); },
-      "Write to FILE, not stdout: " + extension_list(kind));
+      "Write to FILE, not stdout: " + extension_list(kind, options));
+  if (!options.traces) return;
+  command.number<uint32_t>("--keep", "N", options.keep, {1, UINT32_MAX},
+                           "Keep the newest N files of a name like cpu-%Y%m%dT%H%M%S.json");
 }
 
 bool write_stdout(std::string_view text) {
@@ -110,10 +140,24 @@ Outputs::Outputs(const OutputOptions& options, ReportKind kind)
       stdout_format_(format_of(options.json     ? ".json"
                                : options.folded ? ".folded"
                                                 : ".txt",
-                               kind)) {
+                               kind, options)) {
   for (const std::string& path : options.paths) {
-    files_.push_back({path, format_of(path, kind)});
-    check_writable(path);
+    const Format* const format = format_of(path, kind, options);
+    File& file = files_.emplace_back(File{format, ReportFile(path, format->extension, options)});
+    const bool is_metrics = format->render == nullptr;
+    file.outlasts_failure = options.interval_ns > 0 && (is_metrics || file.place.is_dated());
+    if (!is_metrics) continue;
+    if (file.place.is_dated()) {
+      throw usage_error("metrics go to one file that is kept current, and '" + path + "' is many",
+                        "Take the time out of the name: node_exporter would read them all.");
+    }
+    check_unclaimed(file.place.path());
+    const std::string name(base_name(file.place.path()));
+    file.totals.emplace(name.substr(0, name.rfind('.')), options.interval_ns);
+  }
+  if (options.keep > 0 && !has_dated_file()) {
+    throw usage_error("--keep has no series of files to keep",
+                      "Give -o a name with the time in it, such as 'report-%Y%m%dT%H%M%S.json'.");
   }
 }
 
@@ -125,6 +169,10 @@ bool Outputs::has(std::string_view extension) const {
       files_, [extension](const File& file) { return file.format->extension == extension; });
 }
 
+bool Outputs::has_dated_file() const {
+  return std::ranges::any_of(files_, [](const File& file) { return file.place.is_dated(); });
+}
+
 bool Outputs::write(const Report& report) {
   if (!write_silently(report)) return false;
   tell_notes(report);
@@ -134,14 +182,22 @@ bool Outputs::write(const Report& report) {
 bool Outputs::write_silently(const Report& report) {
   if (files_.empty() && !write_stdout(stdout_format_->render(report, style_))) return false;
   for (File& file : files_) {
-    const std::string contents = file.format->render(report, style_);
-    if (file.written && file.format->appends) {
-      append_whole(file.written, file.path, contents);
-    } else {
-      file.written = replace_file(file.path, contents);
+    try {
+      file.write(report, style_);
+    } catch (const Error& error) {
+      if (!file.outlasts_failure) throw;
+      ++failed_writes_;
+      tell(report.tool + ": " + error.what());
+      tell(error.cure() + " The trace goes on.");
     }
   }
   return true;
+}
+
+void Outputs::check_all_written() const {
+  if (failed_writes_ == 0) return;
+  throw Error(fmt::format("{} of the reports could not be written", format_count(failed_writes_)),
+              "See the errors above.");
 }
 
 void Outputs::tell_notes(const Report& report) {

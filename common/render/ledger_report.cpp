@@ -213,6 +213,16 @@ Object ledger_fields(const Ledger& ledger) {
   return fields;
 }
 
+Metric ledger_metric(const Ledger& ledger) {
+  Metric metric{"thread_seconds_total",
+                "Wall-clock time of threads, by what it was spent on.",
+                Metric::Kind::time,
+                {"account"}};
+  for (const Account account : kAccounts)
+    metric.series.push_back({{std::string(account_name(account))}, ledger[account]});
+  return metric;
+}
+
 List group_fields(const std::vector<ThreadGroup>& groups) {
   List list;
   for (const auto& [name, threads, ledger] : groups)
@@ -270,7 +280,8 @@ Report ledger_report(const Observation& observation, const Profile& samples) {
                 .text = std::move(text),
                 .fields = std::move(fields),
                 .profile = std::move(profile),
-                .lists_stacks = false};
+                .lists_stacks = false,
+                .metrics = {ledger_metric(books.ledger)}};
   if (observation.lost > 0) {
     report.notes.push_back(
         fmt::format("Warning: {} stretches of time stand under [lost] or were not seen. Raise "

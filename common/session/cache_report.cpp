@@ -10,6 +10,7 @@
 #include "model/call_path.h"
 #include "model/table.h"
 #include "render/text.h"
+#include "session/tool_metrics.h"
 
 namespace tracelet {
 namespace {
@@ -130,7 +131,8 @@ Report cache_report(const CacheCounts& counts, const CacheOptions& options,
   Report report{.lost = counts.events_without_row + counts.skipped_events + counts.forgotten_pages,
                 .text = text,
                 .fields = std::get<Object>(summary.objects().front().held),
-                .notes = cache_notes(counts, options)};
+                .notes = cache_notes(counts, options),
+                .metrics = cache_metrics(counts, options.by)};
   report.fields.emplace_back("forgotten", counts.forgotten_pages);
   if (options.by != Grouping::none) add_cache_rows(report, counts, options.by, layout.top);
   return report;

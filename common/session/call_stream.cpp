@@ -18,17 +18,8 @@ constexpr int kStreamPatienceMs = 20;
 
 std::vector<LineSink> open_sinks(const OutputOptions& output) {
   std::vector<LineSink> sinks;
-  if (output.paths.empty()) sinks.emplace_back("", output.json);
-  for (const std::string& path : output.paths) {
-    if (!path.ends_with(".json") && !path.ends_with(".txt")) {
-      throw usage_error("a stream of calls cannot be written as '" + path + "'",
-                        "End the name with .json or .txt.");
-    }
-    sinks.emplace_back(path, path.ends_with(".json"));
-  }
-  for (LineSink& sink : sinks) {
-    if (!sink.is_json()) sink.pending() = CallLines::heading();
-  }
+  if (output.paths.empty()) sinks.emplace_back("", output);
+  for (const std::string& path : output.paths) sinks.emplace_back(path, output);
   return sinks;
 }
 
@@ -48,6 +39,7 @@ class CallStream {
       : session_(session), calls_(calls), sinks_(open_sinks(session.options().output)) {}
 
   void run(const std::function<Report()>& summary) {
+    begin_interval();
     session_.start("system calls");
     Trace& trace = session_.trace();
     lines_.emplace(trace.start_ns());
@@ -55,12 +47,20 @@ class CallStream {
     for (bool is_last = false; !is_last;) {
       is_last = !serve_interval();
       close_interval(is_last, summary);
+      if (!is_last) begin_interval();
     }
     if (std::ranges::all_of(sinks_, &LineSink::has_reader)) tell_totals();
     std::ranges::for_each(sinks_, wait_for_reader);
   }
 
  private:
+  void begin_interval() {
+    for (LineSink& sink : sinks_) {
+      if (sink.begin_interval(unix_time_ns()) && !sink.is_json())
+        sink.pending() += CallLines::heading();
+    }
+  }
+
   // False if the trace is over. It waits in steps, to notice a reader that has gone.
   bool serve_interval() {
     const uint64_t due_ns = session_.next_report_ns();

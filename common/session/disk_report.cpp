@@ -10,6 +10,7 @@
 #include "render/histogram_text.h"
 #include "render/text.h"
 #include "session/stack_command.h"
+#include "session/tool_metrics.h"
 
 namespace tracelet {
 namespace {
@@ -96,6 +97,7 @@ Report disk_report(DiskCounts counts, const DiskLayout& layout) {
   for (const DiskRow& row : counts.rows) rows.emplace_back(disk_object(row));
   report.fields.emplace_back("rows", std::move(rows));
   if (counts.latencies) report.fields.emplace_back("histogram", counts.latencies->fields());
+  report.metrics = disk_metrics(counts);
   report.lost += counts.lost;
   if (counts.lost > 0) {
     report.notes.emplace_back(

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "model/table.h"
 #include "render/text.h"
+#include "session/tool_metrics.h"
 
 namespace tracelet {
 namespace {
@@ -138,7 +139,8 @@ Table places_table(const EventCounts& counts) {
 Report event_report(std::span<const EventCounts> runs) {
   const EventSummary summary = summarise_runs(runs);
   const EventCounts& last = runs.back();
-  Report report{.fields = summary_fields(summary), .notes = last.notes};
+  Report report{
+      .fields = summary_fields(summary), .notes = last.notes, .metrics = event_metrics(runs)};
   for (const EventCounts& run : runs) report.lost += run.lost;
   std::string text = format_local_time("[%T]\n", unix_time_ns());
   if (last.by != CountsBy::nothing) {

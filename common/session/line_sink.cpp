@@ -7,7 +7,6 @@
 #include <climits>
 #include <utility>
 
-#include "base/output_file.h"
 #include "cli/outputs.h"
 
 namespace tracelet {
@@ -22,18 +21,27 @@ std::string_view atomic_lines(std::string_view text) {
 
 }  // namespace
 
-LineSink::LineSink(std::string path, bool is_json) : path_(std::move(path)), is_json_(is_json) {
+LineSink::LineSink(const std::string& path, const OutputOptions& options)
+    : is_json_(path.empty() ? options.json : path.ends_with(".json")) {
   struct stat status {};
-  if (path_.empty()) {
+  if (path.empty()) {
     may_block_ = fstat(STDOUT_FILENO, &status) == 0 && !S_ISREG(status.st_mode);
   } else {
-    file_ = replace_file(path_, "");
+    file_.emplace(path, is_json_ ? ".json" : ".txt", options);
   }
+}
+
+bool LineSink::begin_interval(uint64_t unix_ns) {
+  const bool is_first = std::exchange(interval_unix_ns_, unix_ns) == 0;
+  if (!file_) return is_first;
+  if (!file_->begins_file(unix_ns)) return false;
+  file_->replace(unix_ns, "");
+  return true;
 }
 
 bool LineSink::flush(int patience_ms) {
   std::string_view rest = pending_;
-  if (file_ && !rest.empty()) append_whole(file_, path_, std::exchange(rest, {}));
+  if (file_ && !rest.empty()) file_->append(interval_unix_ns_, std::exchange(rest, {}));
   pollfd output{.fd = STDOUT_FILENO, .events = POLLOUT};
   while (!rest.empty() && has_reader_ && poll(&output, 1, patience_ms) != 0) {
     const std::string_view lines = may_block_ ? atomic_lines(rest) : rest;

@@ -1,16 +1,21 @@
 // Where a stream of lines goes. A reader that stalls holds up the lines, and not the trace's loop.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 
-#include "base/handles.h"
+#include "cli/report_file.h"
 
 namespace tracelet {
 
 class LineSink {
  public:
   // An empty path stands for stdout.
-  LineSink(std::string path, bool is_json);
+  LineSink(const std::string& path, const OutputOptions& options);
+
+  // Call before an interval's first line. True if it is also the first of a file, or of stdout.
+  bool begin_interval(uint64_t unix_ns);
 
   bool is_json() const { return is_json_; }
   bool has_reader() const { return has_reader_; }
@@ -21,8 +26,8 @@ class LineSink {
   bool flush(int patience_ms);
 
  private:
-  std::string path_;
-  Fd file_;
+  std::optional<ReportFile> file_;
+  uint64_t interval_unix_ns_ = 0;
   bool is_json_;
   bool may_block_ = false;
   bool has_reader_ = true;

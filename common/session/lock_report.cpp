@@ -6,6 +6,7 @@
 #include "model/quality.h"
 #include "model/table.h"
 #include "render/text.h"
+#include "session/tool_metrics.h"
 
 namespace tracelet {
 namespace {
@@ -41,6 +42,7 @@ Report lock_report(LockWaits waits, const PathStyle& style, uint32_t top) {
                 .text = std::move(text),
                 .fields = {{"locks", locks.objects()}, {"conditions", conditions.objects()}},
                 .profile = std::move(waits.profile)};
+  report.metrics = lock_metrics(waits.locks);
   if (waits.locks.empty()) {
     report.notes.emplace_back(
         "No thread waited for a lock. Locks that spin in user space, or that a runtime keeps to "

@@ -10,6 +10,7 @@
 #include "model/table.h"
 #include "render/histogram_text.h"
 #include "render/text.h"
+#include "session/tool_metrics.h"
 
 namespace tracelet {
 namespace {
@@ -185,7 +186,8 @@ Report run_queue_report(const RunQueueCounts& counts, const RunQueueOptions& opt
   return {.lost = counts.without_row.histogram.count() + counts.unseen,
           .text = std::move(text),
           .fields = std::move(fields),
-          .notes = run_queue_notes(counts, options)};
+          .notes = run_queue_notes(counts, options),
+          .metrics = run_queue_metrics(counts, options)};
 }
 
 }  // namespace tracelet

@@ -29,6 +29,11 @@ std::unique_ptr<ChildProcess> hold_command(const SessionOptions& options) {
   return std::make_unique<ChildProcess>(options.target.command, child);
 }
 
+SessionOptions with_output_interval(SessionOptions options) {
+  options.output.interval_ns = options.interval_ns;
+  return options;
+}
+
 std::string host_name() {
   utsname system{};
   uname(&system);
@@ -62,8 +67,8 @@ void tell_target_notes(const SessionOptions& options, const Trace& trace) {
 }  // namespace
 
 Session::Session(const SessionOptions& options)
-    : options_(options),
-      outputs_(options.output, options.kind),
+    : options_(with_output_interval(options)),
+      outputs_(options_.output, options.kind),
       child_(hold_command(options)),
       trace_(options.target, child_ ? child_->pid() : 0) {
   set_bpf_log(options.verbose);
@@ -118,8 +123,9 @@ void Session::report(const std::string& subject, const std::function<Report()>& 
   start(subject);
   for (uint64_t number = 1;; ++number) {
     const bool is_last = !wait_until(next_report_ns()) || number == options_.most_reports;
-    if (!outputs_.write(close_interval(is_last, make)) || is_last) return;
+    if (!outputs_.write(close_interval(is_last, make)) || is_last) break;
   }
+  outputs_.check_all_written();
 }
 
 int Session::exit_status() {

@@ -52,7 +52,7 @@ void add_stack_options(TraceCommand& command, StackOptions& options) {
     OutputOptions& output = command.options.output;
     output.style.lines = options.names.lines;
     // A recording is read where the binaries are not, so it takes its lines along.
-    for (const std::string& path : output.paths) options.names.lines |= path.ends_with(".pb.gz");
+    options.names.lines |= output.names_file(".pb.gz");
   });
 }
 

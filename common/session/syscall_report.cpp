@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "model/table.h"
 #include "render/text.h"
+#include "session/tool_metrics.h"
 
 namespace tracelet {
 namespace {
@@ -90,7 +91,8 @@ Report syscall_report(const SyscallCounts& counts, const SyscallOptions& options
   return {.lost = counts.lost.count,
           .text = format_local_time("[%T]\n", unix_time_ns()) + table_text(table, shown) + "\n",
           .fields = {{"rows", table.objects()}},
-          .notes = syscall_notes(counts, options)};
+          .notes = syscall_notes(counts, options),
+          .metrics = syscall_metrics(counts, options)};
 }
 
 }  // namespace tracelet

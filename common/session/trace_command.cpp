@@ -35,7 +35,7 @@ Command::Setter id_list_setter(const std::string& name, std::vector<uint32_t>& i
 TraceCommand::TraceCommand(std::string name, const std::string& purpose, ReportKind kind,
                            const BccSpelling& spelling)
     : Command(std::move(name), purpose),
-      options{.tool = this->name(), .kind = kind},
+      options{.tool = this->name(), .kind = kind, .output = {.traces = true}},
       open_ended_interval_ns_(spelling.open_ended_interval_ns) {
   group("Target (the whole system by default; '-- COMMAND' runs and traces a command)");
   add_target_options(spelling);

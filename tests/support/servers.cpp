@@ -88,6 +88,26 @@ Arguments mariadb_command(const ScratchFolder& folder, int port) {
           "--socket=" + folder / "socket"};
 }
 
+Arguments exporter_command(const std::string& textfile_folder, int port) {
+  return as_nobody({"/usr/bin/prometheus-node-exporter", "--collector.disable-defaults",
+                    "--collector.textfile", "--collector.textfile.directory=" + textfile_folder,
+                    fmt::format("--web.listen-address=127.0.0.1:{}", port)});
+}
+
+Arguments prometheus_command(const ScratchFolder& folder, int port, int exporter_port) {
+  const std::string configuration = fmt::format(R"(
+scrape_configs:
+  - job_name: node
+    scrape_interval: 1s
+    static_configs:
+      - targets: ["127.0.0.1:{}"]
+)",
+                                                exporter_port);
+  return {"/usr/bin/prometheus", "--config.file=" + folder.write("prometheus.yml", configuration),
+          "--storage.tsdb.path=" + folder / "data",
+          fmt::format("--web.listen-address=127.0.0.1:{}", port)};
+}
+
 }  // namespace
 
 WebStack::WebStack(const std::string& php_source)
@@ -130,6 +150,21 @@ Arguments MariaDb::load(const std::string& sql, int clients) const {
                                             "--number-of-queries=1000000",
                                             fmt::format("--concurrency={}", clients),
                                             "--query=" + sql};
+}
+
+Monitoring::Monitoring(const std::string& textfile_folder)
+    : exporter_port_(unused_port()),
+      exporter_(exporter_command(textfile_folder, exporter_port_)),
+      port_(unused_port()),
+      prometheus_(prometheus_command(folder_, port_, exporter_port_)) {
+  wait_for_listener(exporter_, exporter_port_);
+  wait_for_listener(prometheus_, port_);
+}
+
+void Monitoring::wait_for(const std::string& expression) const {
+  const Arguments query{"promtool", "query", "instant", fmt::format("http://127.0.0.1:{}", port_),
+                        expression};
+  exporter_.wait_for(expression, [&] { return run(query).out.find("=>") != std::string::npos; });
 }
 
 }  // namespace tracelet::test

@@ -1,4 +1,4 @@
-// Debian's nginx, PHP-FPM and MariaDB on loopback, each in a scratch folder, and load for them.
+// Debian's nginx, PHP-FPM, MariaDB and Prometheus on loopback, each in a scratch folder, and load.
 #pragma once
 
 #include <string>
@@ -46,6 +46,23 @@ class MariaDb {
   ScratchFolder folder_{"/var/tmp"};
   int port_;
   Process server_;
+};
+
+// A node_exporter that serves only the .prom files of a folder, as user nobody, and a Prometheus
+// that scrapes only that.
+class Monitoring {
+ public:
+  explicit Monitoring(const std::string& textfile_folder);
+
+  // Waits until this PromQL expression has a result.
+  void wait_for(const std::string& expression) const;
+
+ private:
+  ScratchFolder folder_;
+  int exporter_port_;
+  Process exporter_;
+  int port_;
+  Process prometheus_;
 };
 
 }  // namespace tracelet::test
