@@ -121,11 +121,12 @@ static __always_inline bool passes_filters(const struct call_header* call) {
 // Waking the reader costs far more than a record does. It looks ten times a second by itself, and
 // is woken only by the record that takes the buffer past its mark.
 static __always_inline void send_call(struct call_record* record, __u64 interval) {
-  const __u64 size_bytes = at_most(sizeof record->call + record->call.pieces_bytes, sizeof *record);
+  const __u64 size_bytes = sizeof record->call + record->call.pieces_bytes;
   const __u64 to_mark_bytes = config.wake_bytes - bpf_ringbuf_query(&calls, BPF_RB_AVAIL_DATA);
   const bool wakes = to_mark_bytes < size_bytes + 2 * BPF_RINGBUF_HDR_SZ;
-  if (bpf_ringbuf_output(&calls, record, size_bytes,
-                         wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0) {
+  __u64 flags = wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+  barrier_var(flags);  // Linux 6.12 forgets the size's bound if that comparison comes after it
+  if (bpf_ringbuf_output(&calls, record, at_most(size_bytes, sizeof *record), flags) == 0) {
     record->call.lost_before = 0;
   } else {
     ++record->call.lost_before;
