@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/units.h"
 #include "model/call_path.h"
+#include "symbols/debug_options.h"
 #include "symbols/file_names.h"
 
 namespace tracelet {
@@ -66,7 +67,7 @@ Error missing_binary_error(const std::string& path, const std::string& build_id)
             "Link it with --build-id, and record again."};
   }
   return {fmt::format("no binary here has the code of {} (build ID {})", path, build_id),
-          "Copy that build into a folder and give --debug-dir, or use --debuginfod."};
+          "Supply that build with " + debug_file_options() + "."};
 }
 
 std::string target_remark(FileNames& names, ElfAddress target, const FunctionRange& own) {

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "base/trusted_path.h"
 #include "base/units.h"
+#include "symbols/debug_options.h"
 
 namespace tracelet {
 namespace {
@@ -80,6 +81,8 @@ void refuse_planted_cache() {
 void end_client(debuginfod_client* client) { DEBUGINFOD_CALL(debuginfod_end)(client); }
 
 }  // namespace
+
+std::string debug_file_options() { return "--debug-dir or --debuginfod"; }
 
 struct Debuginfod::Client {
   Handle<debuginfod_client, end_client> handle{DEBUGINFOD_CALL(debuginfod_begin)()};

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "symbols/debug_options.h"
 #include "symbols/demangle.h"
 #include "symbols/file_names.h"
 #include "symbols/jit_names.h"
@@ -31,9 +32,9 @@ FramesByModule frames_by_module(const Profile& profile, const Filter& is_wanted)
 
 std::string cure_for_symbols(const ElfFile& file, const NameOptions& options) {
   if (file.build_id().empty()) return "Run a build that is not stripped.";
-  return fmt::format("Install its debug package (NAME-dbgsym or NAME-debuginfo), or give {}.",
-                     options.debuginfod ? "--debug-dir: debuginfod did not supply it"
-                                        : "--debug-dir or --debuginfod");
+  return fmt::format(
+      "Install its debug package (NAME-dbgsym or NAME-debuginfo), or give {}.",
+      options.debuginfod ? "--debug-dir: debuginfod did not supply it" : debug_file_options());
 }
 
 }  // namespace
@@ -136,8 +137,8 @@ void Symbolizer::name_recorded_frames(Profile& profile) {
   for (const std::string& sentence : finder.take_notes()) naming.note(sentence);
   for (const UnnamedWeight& unnamed : naming.notable()) {
     if (profile.module(unnamed.module).build_id == 0) continue;
-    naming.note(naming.describe(unnamed) +
-                ": no file here has symbols for that build. Give --debug-dir or --debuginfod.");
+    naming.note(naming.describe(unnamed) + ": no file here has symbols for that build. Give " +
+                debug_file_options() + ".");
   }
 }
 

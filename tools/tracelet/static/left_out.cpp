@@ -2,6 +2,7 @@
 #include "analysis/disassembler.h"
 #include "base/error.h"
 #include "kernel/cpu_events.h"
+#include "symbols/debug_options.h"
 #include "symbols/debuginfod.h"
 
 namespace tracelet {
@@ -15,6 +16,8 @@ Error no_debuginfod() {
 }
 
 }  // namespace
+
+std::string debug_file_options() { return "--debug-dir"; }
 
 struct Debuginfod::Client {};
 
