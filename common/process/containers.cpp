@@ -55,6 +55,13 @@ Container container_of_process(std::string_view pid_text, const std::vector<Hier
   if (apart && status_field(pid, "NSpid").value_or("").find('\t') != std::string::npos) {
     return {.id = apart->path, .cgroup = *apart};
   }
+  const auto hides_it = [pid](const Hierarchy& hierarchy) {
+    return !cgroup_of_task(hierarchy, pid);
+  };
+  if (std::ranges::all_of(hierarchies, hides_it)) {
+    throw Error(fmt::format("the cgroup of process {} cannot be seen from here", pid),
+                "Mount /sys/fs/cgroup, and in a container use the host's cgroup namespace.");
+  }
   throw Error(fmt::format("process {} is not in a container with a cgroup of its own", pid),
               fmt::format("Use -p {} --children, or --cgroup.", pid));
 }

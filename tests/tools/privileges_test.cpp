@@ -280,6 +280,10 @@ TEST(Outputs, OfEveryToolAndTheDownloadCacheRefuseAPlantedLink) {
                                                (traces ? Arguments{"--", "true"} : Arguments{})));
     EXPECT_TRUE(refused(outcome, 1, "'planted' is a symbolic link")) << name;
   }
+  for (const char* name : {"planted/a.prom", "planted/a-%S.txt"}) {
+    const Arguments series{"--interval", "1", "-o", folder / name, "--", "true"};
+    EXPECT_TRUE(refused(run(tool("syscount", series)), 1, "'planted' is a symbolic link")) << name;
+  }
   const Outcome download = run(Arguments{"env", "DEBUGINFOD_URLS=file://" + folder.path(),
                                          "DEBUGINFOD_CACHE_PATH=" + folder / "planted"} +
                                tool("profile", {"--debuginfod", "--", "true"}));
