@@ -30,7 +30,7 @@ class Option:
         return listed[1].split("|") if listed else []
 
     def kind(self) -> str:
-        return KINDS.get(self.names[-1]) or KINDS.get(self.placeholder, "text")
+        return KINDS.get(self.names[-1], KINDS.get(self.placeholder, "text"))
 
 
 @dataclass
@@ -49,8 +49,9 @@ def help_of(*command: str) -> str:
 def read_tool(binary: str, name: str, answers: str) -> Tool:
     text = help_of(binary, name)
     # The meaning starts at a fixed column: of this line, or of the next if the names reach it.
+    rows = re.findall(r"^  (?:(-.*)\n {34}|(-.{30} ))(.*)", text, re.MULTILINE)
     options = []
-    for long, short, meaning in re.findall(r"^  (?:(-.*)\n {34}|(-.{30} ))(.*)", text, re.MULTILINE):
+    for long, short, meaning in rows:
         names, _, placeholder = (long or short).partition("Excludes:")[0].partition(" ")
         options.append(Option(names.split(","), placeholder.strip(), meaning))
     return Tool(name, answers, options, "[FILE...]" in text, "-- COMMAND" in text)
@@ -62,7 +63,8 @@ def read_tools(binary: str) -> list[Tool]:
 
 
 def bash_table(name: str, entries: dict[str, str]) -> str:
-    rows = "".join(f"  [{shlex.quote(key)}]={shlex.quote(value)}\n" for key, value in entries.items())
+    rows = "".join(f"  [{shlex.quote(key)}]={shlex.quote(value)}\n"
+                   for key, value in entries.items())
     return f"declare -gA {name}=(\n{rows})\n"
 
 
@@ -83,7 +85,8 @@ def zsh_specifications(tool: Tool) -> list[str]:
         specifications.append("--[Run a command and trace it]")
     for option in tool.options:
         meaning = re.sub(r"[\[\]\\]", r"\\\g<0>", option.meaning)
-        action = f"({' '.join(option.choices())})" if option.choices() else ZSH_ACTIONS[option.kind()]
+        choices = " ".join(option.choices())
+        action = f"({choices})" if choices else ZSH_ACTIONS[option.kind()]
         label = option.placeholder.replace(":", r"\:")
         for name in option.names:
             joiner = "=" if name.startswith("--") else "+"

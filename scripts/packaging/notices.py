@@ -60,7 +60,8 @@ def compiled_headers(build: Path, objects: set[tuple[Path, str]]) -> set[Path]:
     for block in output_of("ninja", "-C", str(build), "-t", "deps").split("\n\n"):
         name = block.partition(":")[0]
         target = re.search(r"CMakeFiles/(\w+)\.dir/", name)
-        if (build / name, "") in objects or (target and (target[1], Path(name).name) in own_members):
+        is_member = target and (target[1], Path(name).name) in own_members
+        if is_member or (build / name, "") in objects:
             headers.update(line.strip() for line in block.splitlines()[1:])
     return {Path(os.path.normpath(build / header)) for header in headers}
 
@@ -68,7 +69,7 @@ def compiled_headers(build: Path, objects: set[tuple[Path, str]]) -> set[Path]:
 def owners(paths: set[Path]) -> dict[Path, str]:
     lines = output_of("dpkg-query", "--search", *map(str, paths)).splitlines()
     found = (line.split(": ", 1) for line in lines if not line.startswith("diversion "))
-    return {Path(path): names.split(", ")[0] for names, path in found}
+    return {Path(path): re.split("[:,]", names)[0] for names, path in found}
 
 
 def packages_in(build: Path, kind: str) -> list[Package]:
@@ -81,7 +82,7 @@ def packages_in(build: Path, kind: str) -> list[Package]:
     lines = output_of("dpkg-query", "--show", f"--showformat={fields}", *set(owner_of.values()))
     packages = {line.split()[0]: line.split() for line in sorted(lines.splitlines())}
     return [Package(name, version, source, source_version,
-                    {path.name for path in linked & outside if owner_of[path].split(":")[0] == name})
+                    {path.name for path in linked & outside if owner_of[path] == name})
             for name, version, source, source_version in packages.values()]
 
 
