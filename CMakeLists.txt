@@ -5,6 +5,7 @@ option(TRACELET_KERNEL_WALK "Unwind user stacks in the kernel, not only in user 
 option(TRACELET_STATIC "Build bin/tracelet, which needs static libraries" ON)
 option(TRACELET_TESTS "Build the tests and their workloads" ON)
 option(TRACELET_FUZZ "Build the fuzzers; scripts/fuzz sets the compiler and flags for them" OFF)
+option(TRACELET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -26,8 +27,22 @@ add_link_options(-Wl,--as-needed)
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 
+if(TRACELET_SANITIZE)
+  # GCC warns wrongly about instrumented code, and the sanitizers need the dynamic loader.
+  add_compile_options(-O1 -Wno-error)
+  set(TRACELET_STATIC OFF)
+endif()
+
 add_subdirectory(bpf)
 add_subdirectory(common)
+if(TRACELET_SANITIZE)
+  # The tools and the tests inherit these from the lowest library. The workloads do not link it.
+  target_compile_options(tracelet_base PUBLIC -g1 -fno-omit-frame-pointer
+                         -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # As two shared libraries, the second would ignore its log_path.
+  target_link_options(tracelet_base PUBLIC -fsanitize=address,undefined
+                      -static-libasan -static-libubsan)
+endif()
 add_subdirectory(tools)
 if(TRACELET_TESTS)
   enable_testing()

@@ -13,6 +13,7 @@
 
 #include "base/files.h"
 #include "tests/support/guest.h"
+#include "tests/support/sanitizers.h"
 
 namespace tracelet::test {
 namespace {
@@ -71,6 +72,7 @@ std::ostream& operator<<(std::ostream& stream, const Outcome& outcome) {
 Process::Process(const Arguments& command)
     : name_(command.at(0)), out_(capture_file()), err_(capture_file()) {
   std::signal(SIGPIPE, SIG_IGN);
+  collect_sanitizer_reports();
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) throw std::runtime_error("cannot make a pipe");
   const Fd child_input(ends[0]);
@@ -86,6 +88,7 @@ Process::~Process() {
   kill(-pid_, SIGKILL);
   kill(pid_, SIGKILL);
   waitpid(pid_, nullptr, 0);
+  fail_on_sanitizer_reports();
 }
 
 std::string Process::out() const { return captured(out_); }
