@@ -31,6 +31,8 @@ double tolerance(double fraction) { return in_guest() ? std::max(0.25, fraction)
 
 long scaled(long amount) { return in_guest() ? std::max(1L, amount / 20) : amount; }
 
+std::string stretched(long cpu_ms) { return std::to_string(in_guest() ? 8 * cpu_ms : cpu_ms); }
+
 bool register_guest_test(const char* suite, const char* name, const char* file, int line,
                          void (*body)()) {
   if (!in_guest()) return false;

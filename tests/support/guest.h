@@ -1,8 +1,10 @@
 // Tests under scripts/guest, where the machine is ours to change and time is slow and uneven.
 //
-// scripts/test runs two kinds of test there: every GUEST_TEST, and each ordinary test whose name
-// ends in "OnEveryKernel". Together they must load and fire every BPF program.
+// CI runs two kinds of test there: every GUEST_TEST, and each ordinary test whose name ends in
+// "OnEveryKernel".
 #pragma once
+
+#include <string>
 
 namespace tracelet::test {
 
@@ -13,6 +15,10 @@ double tolerance(double fraction);
 
 // How much work to do: `amount` on the host, a twentieth of it under emulation.
 long scaled(long amount);
+
+// For how many milliseconds a sampled workload should spin, as its argument. Under emulation it is
+// longer, or else its start and its exit would take most of the samples.
+std::string stretched(long cpu_ms);
 
 bool register_guest_test(const char* suite, const char* name, const char* file, int line,
                          void (*body)());

@@ -23,6 +23,8 @@ std::string tool_path(std::string_view name) {
 
 std::string workload_path(std::string_view name) { return build_folder() / "workloads" / name; }
 
+std::string build_path(std::string_view relative) { return build_folder() / relative; }
+
 std::string source_path(std::string_view relative) {
   return std::filesystem::path(TRACELET_SOURCE_DIR) / relative;
 }

@@ -9,6 +9,7 @@ namespace tracelet::test {
 // $TRACELET_BIN, if set, holds the tools to test in place of this build's.
 std::string tool_path(std::string_view name);
 std::string workload_path(std::string_view name);
+std::string build_path(std::string_view relative);
 std::string source_path(std::string_view relative);
 
 // A new folder that any user may enter, removed with its contents.

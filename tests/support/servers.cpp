@@ -122,7 +122,7 @@ WebStack::WebStack(const std::string& php_source)
 }
 
 Arguments WebStack::load(const std::string& path, int connections) const {
-  return {"/usr/bin/wrk", "-t1", "-d30s", fmt::format("-c{}", connections),
+  return {"/usr/bin/wrk", "-t1", "-d10m", fmt::format("-c{}", connections),
           fmt::format("http://127.0.0.1:{}{}", http_port_, path)};
 }
 

@@ -48,6 +48,19 @@ TEST(Biotop, StacksNameTheCodeThatSubmitsOnEveryKernel) {
   EXPECT_EQ(bytes, 20 * 65536) << trace.out;
 }
 
+GUEST_TEST(Biotop, CountsEachProcessOfTheWholeSystemAndMergedRequestsOnce) {
+  Workload merging(workload("merged_io", {"/var/tmp"}));
+  Workload plain(direct_work(10, 4096));
+  Tracer tracer(tool("biotop", {"--json", "--interval", "0"}));
+  const Json truth = merging.complete();
+  plain.complete();
+  const Json rows = Json::parse(tracer.stop().out)["rows"];
+  const Json merged = rows.row("pid", merging.pid_text());
+  EXPECT_EQ(merged["read_bytes"].integer(), truth["read_bytes"].integer());
+  EXPECT_EQ(merged["reads"].integer(), 2);
+  EXPECT_EQ(rows.row("pid", plain.pid_text())["reads"].integer(), 10);
+}
+
 GUEST_TEST(Biotop, WritebackIsChargedToItsCgroup) {
   const std::string cgroup = "/sys/fs/cgroup/biotop";
   ASSERT_EQ(run({"mkdir", cgroup}).status, 0);

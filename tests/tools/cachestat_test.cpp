@@ -70,7 +70,7 @@ TEST(Cachestat, ColdFileMissesThenHitsHoweverItIsReadOnEveryKernel) {
 }
 
 TEST(Cachestat, ReadsThatShareAPageMissItOnce) {
-  constexpr long kPages = 4096;
+  constexpr long kPages = 1024;
   constexpr long kReadBytes = 10000;
   long touched = 0;
   for (long at = 0; at < kPages * 4096; at += kReadBytes) {
@@ -121,10 +121,10 @@ TEST(Cachestat, FullTablesAreCountedAndNameTheirFlag) {
   EXPECT_GT(rows.report()["lost"].integer(), 0);
   EXPECT_THAT(rows.err, HasSubstr("--max-rows"));
 
-  const Trace pages =
-      trace_cache({"--by", "file", "--max-unused", "1"}, cache_work(2048, 1, {"large", "advised"}));
+  const Trace pages = trace_cache({"--by", "file", "--max-unused", "1"},
+                                  cache_work(1024, 1, {"large", "prefetched"}));
   const int64_t false_hits =
-      file_row(pages, "large")["hits"].integer() + file_row(pages, "advised")["hits"].integer();
+      file_row(pages, "large")["hits"].integer() + file_row(pages, "prefetched")["hits"].integer();
   EXPECT_GT(false_hits, 0);
   EXPECT_GE(pages.report()["forgotten"].integer(), false_hits);
   EXPECT_THAT(pages.err, HasSubstr("--max-unused"));

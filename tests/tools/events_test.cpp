@@ -73,8 +73,9 @@ TEST(Eventcount, CountsTracepointsAndProbesExactlyOnEveryKernel) {
 
 TEST(Eventcount, AgreesWithPerfStatOnTheSameRun) {
   const std::string events = "cs,page-faults";
+  const std::string rounds = std::to_string(scaled(20'000));
   for (const Arguments& work :
-       {workload("events", {"20000", "2"}), workload("switches", {"20000"})}) {
+       {workload("events", {rounds, "2"}), workload("switches", {rounds})}) {
     // perf starts the workload, and each of our two ways of counting watches the same run.
     const ScratchFolder folder;
     const std::string name = "both-" + std::to_string(getpid());
@@ -101,18 +102,20 @@ TEST(Eventcount, AgreesWithPerfStatOnTheSameRun) {
 }
 
 TEST(Eventcount, SoftwareCountsAndTimesAreTheWorkloadsOwn) {
-  const Trace switches = trace_attached("eventcount", {"--json"}, workload("switches", {"20000"}));
+  const Trace switches = trace_attached("eventcount", {"--json"},
+                                        workload("switches", {std::to_string(scaled(20'000))}));
   const Json report = switches.report();
   EXPECT_TRUE(
       within(0.02, event_figure(report, "context-switches"),
              switches.truth["voluntary"].number() + switches.truth["involuntary"].number()));
-  EXPECT_EQ(report["readings"].row("kind", "switch_storm")["next"].text(),
-            tool_path("profile") + " -e context-switches");
+  // An emulated CPU cannot switch fast enough for a storm.
+  if (!in_guest()) {
+    EXPECT_EQ(report["readings"].row("kind", "switch_storm")["next"].text(),
+              tool_path("profile") + " -e context-switches");
+  }
 
   const Json spin =
-      Json::parse(run(tool("eventcount", {"--json", "--", "sh", "-c",
-                                          "i=0; while [ $i -lt 200000 ]; do i=$((i+1)); done"}))
-                      .out);
+      trace_started("eventcount", {"--json"}, workload("burn", {"split", "600"})).report();
   EXPECT_GT(spin["user_ns"].number(), 0.7 * event_figure(spin, "task-clock"));
   EXPECT_EQ(spin["user_ns"].integer() + spin["system_ns"].integer(),
             event_count(spin, "task-clock"));
@@ -312,14 +315,15 @@ TEST(ProfileEvent, APeriodKeepsTheTotalsAndTheSplitOfSwitches) {
 
 // With more threads than CPUs, some are preempted within the program.
 TEST(ProfileEvent, ThreadsThatShareACpuNeverMixTheirStacks) {
-  const Json report =
-      trace_attached("profile", {"--json", "-e", "uprobe:events:own_function"},
-                     Arguments{"taskset", "-c", "0"} + workload("events", {"10000", "8"}))
-          .report();
+  const long calls = scaled(10'000);
+  const Json report = trace_attached("profile", {"--json", "-e", "uprobe:events:own_function"},
+                                     Arguments{"taskset", "-c", "0"} +
+                                         workload("events", {std::to_string(calls), "8"}))
+                          .report();
   const Stacks stacks(report);
-  EXPECT_EQ(stacks.total(), 80000);
+  EXPECT_EQ(stacks.total(), 8 * calls);
   EXPECT_EQ(stacks.weight({"cause_events", "call_own", "own_function"}) + report["lost"].integer(),
-            80000)
+            8 * calls)
       << stacks;
 }
 
@@ -328,7 +332,7 @@ TEST(ProfileEvent, CyclesFallBackToTheTimerOnlyWithoutAPmu) {
                            .row("event", "cycles")["works"]
                            .boolean();
   const Trace trace = trace_attached("profile", {"--json", "-e", "cycles", "-F", "999"},
-                                     workload("events", {"50000"}));
+                                     workload("events", {std::to_string(scaled(50'000))}));
   EXPECT_EQ(trace.report()["unit"].text(), has_pmu ? "events" : "samples");
   EXPECT_EQ(trace.err.find("by the timer in place of cycles") == std::string::npos, has_pmu);
   EXPECT_GT(Stacks(trace.report()).share({"main", "cause_events"}), 0.5);

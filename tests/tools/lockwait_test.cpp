@@ -100,12 +100,13 @@ TEST(Lockwait, ShowsASleepingKernelLockOnEveryKernel) {
 
 TEST(Lockwait, ShowsAKernelSpinLock) {
   if (sysconf(_SC_NPROCESSORS_ONLN) < 2) GTEST_SKIP() << "spinning takes two CPUs";
+  if (in_guest()) GTEST_SKIP() << "an emulated machine's plain spin locks do not queue";
   const Json report = report_with_stack(workload("locks", {"spin"}),
                                         {"write_event", "[kernel-spin in eventfd_write]"});
   EXPECT_GT(report["locks"].row("lock", "in eventfd_write")["total_ns"].integer(), 0);
 }
 
-// An emulated machine's plain spin locks do not queue, and so report nothing. Its rwlocks do.
+// Unlike its plain spin locks, an emulated machine's rwlocks queue, and so are reported.
 GUEST_TEST(Lockwait, TracesTheWholeSystemAndShowsASpinningRwlock) {
   Tracer everything(tool("lockwait", {"--json"}));
   report_with_stack(workload("locks", {"tasklist"}), {"set_group", "[kernel-rwlock *"});
@@ -113,8 +114,11 @@ GUEST_TEST(Lockwait, TracesTheWholeSystemAndShowsASpinningRwlock) {
 }
 
 TEST(Lockwait, KeepsTheTotalWhenItsMapIsFull) {
-  const Trace trace = trace_attached("lockwait", {"-u", "--stack-storage-size", "1", "--json"},
-                                     workload("locks", {"turns", "2"}));
+  // A stack that user space has to walk, for want of a table in the kernel, needs no room in the
+  // map.
+  const Trace trace =
+      trace_attached("lockwait", {"-u", "--unwind", "fp", "--stack-storage-size", "1", "--json"},
+                     workload("locks", {"turns", "2"}));
   EXPECT_GT(trace.report()["lost"].integer(), 0);
   EXPECT_EQ(trace.report()["locks"].sum("total_ns"), Stacks(trace.report()).total());
   EXPECT_THAT(trace.err, HasSubstr("--stack-storage-size"));

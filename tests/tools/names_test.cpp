@@ -50,21 +50,21 @@ TEST(Names, OfADeletedOrReplacedBinaryAreItsOwn) {
   const ScratchFolder folder;
   for (const std::string change : {"rm app", "cp /bin/true new; mv new app"}) {
     prepare(folder, "cp $1 app");
-    Workload target({folder / "app", "30"});
+    Workload target({folder / "app", stretched(30)});
     prepare(folder, change);
     expect_landmarks(profile_of(target));
   }
 }
 
 TEST(Names, OfAProgramInAMemfdAreItsOwn) {
-  const Arguments command = workload("from_memfd", workload("landmarks", {"30"}));
+  const Arguments command = workload("from_memfd", workload("landmarks", {stretched(30)}));
   expect_landmarks(trace_attached("profile", kDenseJson, command));
   expect_landmarks(trace_started("profile", kDenseJson, command));
 }
 
 TEST(Names, ComeFromADebugFileUnlessItIsOfAnotherBuild) {
   const ScratchFolder folder;
-  const Arguments command{folder / "app", "30"};
+  const Arguments command{folder / "app", stretched(30)};
   prepare(folder,
           "objcopy --only-keep-debug $1 linked; objcopy -S --add-gnu-debuglink=linked $1 app");
   expect_landmarks(trace_started("profile", kDenseJson, command));
@@ -88,7 +88,7 @@ TEST(Names, OfARecordingCanBeAddedLaterFromADebugFile) {
   prepare(folder, "strip -o app $1");
   const std::string recording = folder / "app.pb.gz";
   const Trace trace =
-      trace_started("profile", {"-F", "999", "-o", recording}, {folder / "app", "30"});
+      trace_started("profile", {"-F", "999", "-o", recording}, {folder / "app", stretched(30)});
   EXPECT_THAT(trace.err, HasSubstr("app (build ID "));
   prepare(folder, "rm app; objcopy --only-keep-debug $1 app.debug");
   const Outcome named =
@@ -99,14 +99,15 @@ TEST(Names, OfARecordingCanBeAddedLaterFromADebugFile) {
 
 TEST(Names, HaveInlinesAndLinesFromClangsDwarf) {
   const Trace trace = trace_started("profile", kDenseJson + Arguments{"--lines"},
-                                    workload("landmarks_clang", {"30"}));
+                                    workload("landmarks_clang", {stretched(30)}));
   const std::string line = std::to_string(trace.truth["inlined"]["line"].integer());
   EXPECT_TRUE(
       holds(trace, {"shop::check_out (*", "shop::add_tax (landmarks.cpp:" + line + ")"}, 0.05));
 }
 
 TEST(Names, OfLibcsOwnFunctionsComeFromItsDebugPackage) {
-  const Trace trace = trace_started("profile", kDenseJson, workload("burn", {"qsort", "100"}));
+  const Trace trace =
+      trace_started("profile", kDenseJson, workload("burn", {"qsort", stretched(100)}));
   EXPECT_TRUE(holds(
       trace, {"__libc_start_call_main", "qsort_r", "msort_with_tmp*", "compare_slowly"}, 0.8));
 }
@@ -115,8 +116,8 @@ TEST(Names, OfGeneratedCodeComeFromThePerfMapInItsOwnNamespaces) {
   // The workload is PID 1, and writes to a /tmp that ends with it. The build may lie under /tmp.
   const Arguments contained =
       Arguments{"unshare", "--pid", "--mount", "--kill-child"} +
-      in_shell("exec 3<$1; mount -t tmpfs tmpfs /tmp; exec /proc/self/fd/3 200",
-               workload("generated_code"));
+      in_shell("exec 3<$1; mount -t tmpfs tmpfs /tmp; exec /proc/self/fd/3 $2",
+               workload("generated_code", {stretched(200)}));
   const FrameNames calls{"main", "generated_loop"};
   EXPECT_TRUE(holds(trace_started("profile", kDenseJson, contained), calls, 0.7));
   Workload target(contained);
@@ -124,7 +125,7 @@ TEST(Names, OfGeneratedCodeComeFromThePerfMapInItsOwnNamespaces) {
 }
 
 TEST(Names, SurviveTheMainThreadsExit) {
-  const Arguments command = workload("leaderless", {"200"});
+  const Arguments command = workload("leaderless", {stretched(200)});
   EXPECT_TRUE(holds(trace_attached("profile", kDenseJson, command), {"survive"}, 0.8));
   EXPECT_TRUE(holds(trace_started("profile", kDenseJson, command), {"survive"}, 0.8));
 
@@ -135,7 +136,8 @@ TEST(Names, SurviveTheMainThreadsExit) {
 }
 
 TEST(Names, AreFoundAmongAHundredThousandFunctions) {
-  const Trace trace = trace_attached("profile", kDenseJson, workload("many_functions", {"300"}));
+  const Trace trace =
+      trace_attached("profile", kDenseJson, workload("many_functions", {stretched(300)}));
   EXPECT_TRUE(holds(trace, {"main", "numbered_*"}, 0.8));
   EXPECT_GT(stacks_in(trace).all().size(), 100);
 }
@@ -143,14 +145,14 @@ TEST(Names, AreFoundAmongAHundredThousandFunctions) {
 TEST(Names, OfTwoHundredCopiesNeedFewDescriptors) {
   std::list<Process> copies;
   std::string pids;
-  for (int copy = 0; copy < 200; ++copy)
+  for (int copy = 0; copy < scaled(200); ++copy)
     pids += (copy > 0 ? "," : "") + copies.emplace_back(workload("landmarks")).pid_text();
   for (const Process& copy : copies) copy.wait_for_out("ready\n");
   const Outcome outcome =
       run(in_shell("ulimit -n 256; exec \"$@\"",
                    tool("offcputime", {"--json", "-p", pids, "--duration", "100ms"})));
   ASSERT_EQ(outcome.status, 0) << outcome;
-  EXPECT_EQ(stacks_in(outcome).through({"main", "wait_for_go", "read"}).all().size(), 200)
+  EXPECT_EQ(stacks_in(outcome).through({"main", "wait_for_go", "read"}).all().size(), scaled(200))
       << stacks_in(outcome) << outcome.err;
 }
 
@@ -166,7 +168,7 @@ TEST(Names, WaitForDebuginfodOnlyOnRequestAndNotForLong) {
       "DEBUGINFOD_URLS=http://127.0.0.1:" + std::to_string(std::stoi(server.out()))};
   const auto profile = [&](const Arguments& options) {
     return run(environment + tool("profile", kDenseJson + options) +
-               Arguments{"--", folder / "app", "10"});
+               Arguments{"--", folder / "app", stretched(10)});
   };
   EXPECT_TRUE(holds(profile({}), {"main"}, 0.5));
   EXPECT_THAT(server.out(), Not(HasSubstr("called")));
@@ -186,11 +188,11 @@ TEST(Names, RefuseOptionsThatCannotWork) {
 
 TEST(Names, FollowWhatWasMappedWhenTheSampleWasTaken) {
   for (const std::string walk : {"auto", "user"}) {
-    const Trace trace =
-        trace_attached("profile", kDenseJson + Arguments{"--unwind", walk},
-                       workload("plugin_host", Arguments{"150"} + workload("plugin_first") +
-                                                   workload("plugin_second") +
-                                                   workload("burn", {"split", "200"})));
+    const Trace trace = trace_attached(
+        "profile", kDenseJson + Arguments{"--unwind", walk},
+        workload("plugin_host", Arguments{stretched(150)} + workload("plugin_first") +
+                                    workload("plugin_second") +
+                                    workload("burn", {"split", stretched(200)})));
     ASSERT_EQ(trace.truth["same_address"].integer(), 1);
     EXPECT_TRUE(holds(trace, {"main", "use_first", "first_work"}, 0.15)) << walk;
     EXPECT_TRUE(holds(trace, {"main", "use_second", "second_work"}, 0.15)) << walk;
@@ -233,11 +235,8 @@ TEST(Names, OfNodeAreItsFunctionsOrTheFlagToAdd) {
 }
 
 TEST(Names, OfJavaAreItsMethodsOrTheFlagToAdd) {
-  const ScratchFolder folder;
-  prepare(folder,
-          "javac -J-XX:TieredStopAtLevel=1 -d . " + source_path("tests/workloads/names/Hot.java"));
-  const Arguments program{"-Xbatch", "-XX:-Inline", "-XX:-UsePerfData",
-                          "-cp",     folder.path(), "Hot"};
+  const Arguments program{"-Xbatch", "-XX:-Inline",         "-XX:-UsePerfData",
+                          "-cp",     workload_path("java"), "Hot"};
   Workload flagged(Arguments{"java", "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions",
                              "-XX:+DumpPerfMapAtExit"} +
                    program);

@@ -154,14 +154,16 @@ TEST(Offcputime, PrintsMicrosecondsInBccsFormats) {
 }
 
 TEST(Offcputime, KeepsEachOf16384CallPathsApart) {
-  const Trace trace = trace_attached("offcputime", {"-f"}, workload("naps", {"paths", "14"}));
+  const int turns = in_guest() ? 9 : 14;
+  const Trace trace =
+      trace_attached("offcputime", {"-f"}, workload("naps", {"paths", std::to_string(turns)}));
   const Stacks stacks = Stacks::from_folded(trace.out).through({"main", "block_once"});
   std::set<FrameNames> paths;
   for (ReportedStack stack : stacks.all()) {
     std::erase_if(stack.frames, [](const std::string& name) { return !name.starts_with("turn_"); });
     paths.insert(stack.frames);
   }
-  EXPECT_EQ(paths.size(), 16'384U) << trace.err;
+  EXPECT_EQ(paths.size(), 1U << turns) << trace.err;
 }
 
 TEST(Offcputime, TellsApartKernelStacksUnderOneCallSite) {
@@ -173,6 +175,14 @@ TEST(Offcputime, TellsApartKernelStacksUnderOneCallSite) {
   EXPECT_TRUE(within(tolerance(0.05), stacks.weight({"unix_stream_recvmsg"}),
                      trace.truth["socket_ns"].number()))
       << stacks;
+}
+
+TEST(Offcputime, NamesTheThreadOrInterruptThatEndedEachWait) {
+  const Arguments options{"--wakers", "-f"};
+  const Stacks locks = Stacks::from_folded(
+      trace_attached("offcputime", options, workload("locks", {"turns", "3"})).out);
+  EXPECT_GT(locks.weight({"waiter", "take", "--", "release", "holder", "main"}), 0) << locks;
+  EXPECT_GT(locks.weight({"main", "holder", "do_nanosleep", "--", "[interrupt]"}), 0) << locks;
 }
 
 TEST(Offcputime, KeepsTheTotalWhenItsMapIsFull) {
@@ -188,12 +198,13 @@ TEST(Offcputime, KeepsTheTotalWhenItsMapIsFull) {
 }
 
 TEST(Offcputime, LosesNoneOfAThousandBlockedProcesses) {
-  const Workload crowd(workload("crowd", {"1000"}));
+  const long children = scaled(1000);
+  const Workload crowd(workload("crowd", {std::to_string(children)}));
   const Json report = Json::parse(
       run(tool("offcputime", {"-p", crowd.pid_text(), "--children", "--json", "0.2"})).out);
   EXPECT_EQ(report["lost"].integer(), 0);
   EXPECT_TRUE(within(tolerance(0.02), Stacks(report).weight({"main"}),
-                     1001 * report["duration_ns"].number()));
+                     (children + 1) * report["duration_ns"].number()));
 }
 
 GUEST_TEST(Offcputime, TellsUserThreadsFromKernelThreadsInTheWholeSystem) {

@@ -17,7 +17,9 @@ using testing::Not;
 
 constexpr uid_t kNobody = 65534;
 constexpr const char* kParanoidPath = "/proc/sys/kernel/perf_event_paranoid";
-const Arguments kEachMillisecond{"-c", "1000000", "--json"};
+// An emulated CPU is often away for longer than a millisecond, and would miss those ticks.
+const long kSamplesPerSecond = scaled(1000);
+const Arguments kFixedPeriod{"-c", std::to_string(1'000'000'000 / kSamplesPerSecond), "--json"};
 const std::vector<std::string> kAllCapabilities{
     "bpf", "perfmon", "syslog", "sys_ptrace", "checkpoint_restore", "dac_read_search"};
 
@@ -38,7 +40,8 @@ class PublicFolder : public ScratchFolder {
   Arguments burn(const Arguments& arguments) const { return copy(workload("burn", arguments)); }
 };
 
-// Debian's own kernels refuse ordinary users by default. Only a guest's setting is ours to change.
+// By default Debian's own kernels refuse perf events without CAP_SYS_ADMIN. Only a guest's setting
+// is ours to change.
 class ParanoidLevel {
  public:
   explicit ParanoidLevel(const std::string& level) { set(level); }
@@ -70,7 +73,9 @@ class WithoutRoot : public testing::Test {
   PublicFolder folder;
 };
 
-double cpu_ms_of(const Trace& trace) { return trace.truth["cpu_ns"].number() / 1e6; }
+double samples_due(const Trace& trace) {
+  return trace.truth["cpu_ns"].number() / 1e9 * kSamplesPerSecond;
+}
 
 Arguments under_sudo(const Arguments& command) {
   return Arguments{"env", "SUDO_UID=65534", "SUDO_GID=65534"} + command;
@@ -94,8 +99,8 @@ TEST_F(WithoutRoot, ProfilesACommandAndItsChildrenOnEveryKernel) {
 }
 
 TEST_F(WithoutRoot, CountsPresentAndFutureThreadsOnceInIntervals) {
-  const Trace trace =
-      attach(kEachMillisecond + Arguments{"--interval", "100ms"}, folder.burn({"threads", "400"}));
+  const Trace trace = attach(kFixedPeriod + Arguments{"--interval", "100ms"},
+                             folder.burn({"threads", stretched(400)}));
   const std::vector<Json> reports = Json::parse_lines(trace.out);
   double samples = 0;
   double early = 0;
@@ -106,36 +111,36 @@ TEST_F(WithoutRoot, CountsPresentAndFutureThreadsOnceInIntervals) {
     late += static_cast<double>(Stacks(report).of_comm("burn").weight({"late_thread"}));
   }
   EXPECT_GT(reports.size(), 1);
-  EXPECT_TRUE(within(tolerance(0.2), samples, cpu_ms_of(trace)));
+  EXPECT_TRUE(within(tolerance(0.2), samples, samples_due(trace)));
   EXPECT_GT(early, samples / 4);
   EXPECT_GT(late, samples / 4);
 }
 
 TEST_F(WithoutRoot, LeavesOutOtherThreadsAndChildrenUnlessAsked) {
-  const Trace thread = attach(kEachMillisecond, folder.burn({"threads", "100"}), "--tid");
+  const Trace thread = attach(kFixedPeriod, folder.burn({"threads", stretched(100)}), "--tid");
   EXPECT_EQ(Stacks(thread.report()).weight({"early_thread"}), 0);
   EXPECT_EQ(Stacks(thread.report()).weight({"late_thread"}), 0);
 
   // One child is there from the start, and one comes later.
-  const Arguments family =
-      in_shell("\"$1\" split 100; \"$1\" qsort 100 </dev/null >/dev/null", folder.burn({}));
-  EXPECT_EQ(Stacks(attach(kEachMillisecond, family).report()).of_comm("burn").total(), 0);
-  const Stacks all(attach(kEachMillisecond + Arguments{"--children"}, family).report());
+  const Arguments family = in_shell("\"$1\" split $2; \"$1\" qsort $2 </dev/null >/dev/null",
+                                    folder.burn({stretched(100)}));
+  EXPECT_EQ(Stacks(attach(kFixedPeriod, family).report()).of_comm("burn").total(), 0);
+  const Stacks all(attach(kFixedPeriod + Arguments{"--children"}, family).report());
   EXPECT_GT(all.share({"main", "heavy_part"}), 0.2) << all;
   EXPECT_GT(all.share({"main", "sort_numbers"}), 0.2) << all;
 }
 
 TEST_F(WithoutRoot, CountsWhatItsSmallestBuffersLose) {
-  Workload target(as_nobody(folder.burn({"split", "400"})));
+  Workload target(as_nobody(folder.burn({"split", stretched(400)})));
   Tracer tracer(in_shell("ulimit -l 1024; exec \"$@\"",
-                         folder.profile(kEachMillisecond + Arguments{"-p", target.pid_text()})));
+                         folder.profile(kFixedPeriod + Arguments{"-p", target.pid_text()})));
   tracer.signal(SIGSTOP);
   const Json truth = target.complete();
   tracer.signal(SIGCONT);
   const Trace trace{tracer.wait(), truth};
   EXPECT_GT(trace.report()["lost"].integer(), 100);
   EXPECT_TRUE(within(tolerance(0.2), static_cast<double>(Stacks(trace.report()).total()),
-                     cpu_ms_of(trace)));
+                     samples_due(trace)));
   EXPECT_THAT(trace.err, HasSubstr("perf_event_mlock_kb"));
 }
 
@@ -163,13 +168,15 @@ GUEST_TEST(Paranoid, RefusesAtThreeAndGivesKernelFramesAtOne) {
 
 // Profiles root's process, which runs two libraries that have been deleted.
 Outcome profile_deleted_code(const std::vector<std::string>& capabilities) {
+  const ParanoidLevel level("2");
   const PublicFolder folder;
   const Arguments library = folder.copy(workload("plugin_first"));
-  Workload target(Arguments{"env", "LD_PRELOAD=" + library[0]} +
-                  folder.copy(workload("plugin_host", Arguments{"60"} + library + library)));
+  Workload target(
+      Arguments{"env", "LD_PRELOAD=" + library[0]} +
+      folder.copy(workload("plugin_host", Arguments{stretched(60)} + library + library)));
   unlink(library[0].c_str());
   Tracer tracer(
-      as_nobody(folder.copy(tool("profile", kEachMillisecond + Arguments{"-p", target.pid_text()})),
+      as_nobody(folder.copy(tool("profile", kFixedPeriod + Arguments{"-p", target.pid_text()})),
                 capabilities));
   target.complete();
   return tracer.wait();
@@ -182,6 +189,7 @@ TEST(Capabilities, AreEnoughWithoutRoot) {
 }
 
 TEST(Capabilities, NamesEachMissingOneWithItsCost) {
+  const ParanoidLevel level("2");
   const auto all_but = [](const std::string& capability) {
     std::vector<std::string> rest = kAllCapabilities;
     std::erase(rest, capability);
@@ -201,6 +209,7 @@ TEST(Capabilities, NamesEachMissingOneWithItsCost) {
 }
 
 TEST(Capabilities, TwoAreEnoughToTraceWithEveryTool) {
+  const ParanoidLevel level("2");
   const PublicFolder folder;
   for (const char* name : {"profile", "offcputime", "syscount", "runqlat", "cachestat"}) {
     const Outcome outcome =

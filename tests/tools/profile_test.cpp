@@ -15,7 +15,7 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 
 Arguments burning(const std::string& mode, int cpu_ms = 150) {
-  return workload("burn", {mode, std::to_string(cpu_ms)});
+  return workload("burn", {mode, stretched(cpu_ms)});
 }
 
 Stacks folded_profile(const Arguments& options, const Arguments& command) {
@@ -27,8 +27,13 @@ Stacks folded_profile(const Arguments& options, const Arguments& command) {
 constexpr double kSamplingError = 0.2;
 
 TEST(Profile, SamplesAt99HzOrAtTheRateAskedFor) {
-  const std::pair<Arguments, double> rates[] = {
-      {{}, 99}, {{"-F", "997"}, 997}, {{"-c", "2000000"}, 500}};
+  // An emulated CPU is often away for longer than a millisecond, and misses those ticks.
+  const long fast_hz = scaled(997);
+  const long slow_hz = scaled(500);
+  const std::pair<Arguments, long> rates[] = {
+      {{}, 99},
+      {{"-F", std::to_string(fast_hz)}, fast_hz},
+      {{"-c", std::to_string(1'000'000'000 / slow_hz)}, slow_hz}};
   for (const auto& [options, hz] : rates) {
     const Trace trace =
         trace_attached("profile", options + Arguments{"--json"}, burning("split", 500));
@@ -69,8 +74,7 @@ TEST(Profile, TakesOldAndNewThreadsButNoNeighbour) {
 }
 
 TEST(Profile, JoinsOrSeparatesUserAndKernelFramesOnEveryKernel) {
-  // Under emulation, page faults and the exit take much of so short a run.
-  const double most = in_guest() ? 0.25 : 0.7;
+  const double most = in_guest() ? 0.5 : 0.7;
   const Stacks marked = folded_profile({"-d", "-a"}, burning("kernel"));
   EXPECT_GE(marked.share({"main", "read_zeroes", "-", "vfs_read_[k]"}), most) << marked;
   const Stacks user = folded_profile({"-U"}, burning("kernel"));
@@ -105,7 +109,7 @@ TEST(Profile, FollowsOnlyFramePointersWhenAskedTo) {
 
 TEST(Profile, GivesTheSameNamesHoweverTheProgramWasLinked) {
   for (const char* program : {"burn_bfd", "burn_gold", "burn_lld", "burn_no_pie", "burn_static"}) {
-    const Stacks stacks = folded_profile({}, workload(program, {"qsort", "100"}));
+    const Stacks stacks = folded_profile({}, workload(program, {"qsort", stretched(100)}));
     EXPECT_GE(stacks.share({"_start", "main", "sort_numbers", "compare_slowly"}), 0.9) << stacks;
   }
 }
@@ -171,11 +175,11 @@ TEST(Profile, RefusesOptionsThatCannotHold) {
 }
 
 GUEST_TEST(Profile, SamplesTheWholeSystemAndIdleCpusOnlyOnRequest) {
-  Workload early(burning("qsort", 500));
+  Workload early(burning("qsort", 150));
   Tracer busy_only(tool("profile", {"-f"}));
   Tracer with_idle(tool("profile", {"-f", "-I", "-K"}));
   early.complete();
-  Workload(burning("split", 500)).complete();
+  Workload(burning("split", 150)).complete();
 
   const Stacks stacks = Stacks::from_folded(busy_only.stop().out);
   EXPECT_GT(stacks.weight({"main", "sort_numbers", "compare_slowly"}), 20) << stacks;

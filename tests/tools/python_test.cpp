@@ -47,7 +47,7 @@ TEST(Python, InterleavesFunctionsAndLinesWithNativeFramesOnEveryKernel) {
 }
 
 TEST(Python, IsFoundInAnEmbedderAndByTheUserSpaceWalk) {
-  const Arguments embedder = scene({"nested", "300"}, workload("python_embedder"));
+  const Arguments embedder = scene({"nested", stretched(300)}, workload("python_embedder"));
   expect_nested(trace_started("profile", kPythonSampling, embedder), {"run_embedded"});
   expect_nested(
       trace_attached("profile", kPythonSampling + Arguments{"--unwind", "user"}, embedder),
@@ -55,8 +55,10 @@ TEST(Python, IsFoundInAnEmbedderAndByTheUserSpaceWalk) {
 }
 
 TEST(Python, ShowsEachThreadWhoeverHoldsTheLock) {
-  const Trace running = trace_attached("profile", kPythonSampling, scene({"threads", "100"}));
-  const Trace waiting = trace_attached("offcputime", {"--json"}, scene({"threads", "100"}));
+  const Trace running =
+      trace_attached("profile", kPythonSampling, scene({"threads", stretched(100)}));
+  const Trace waiting =
+      trace_attached("offcputime", {"--json"}, scene({"threads", stretched(100)}));
   for (const char* thread : {"first", "second"}) {
     EXPECT_TRUE(has_share(running, noted_stack(running.truth, thread), 0.25));
     EXPECT_TRUE(has_share(
@@ -86,13 +88,13 @@ TEST(Python, ShowsACommandThatBlocksAtOnceOnEveryKernel) {
 }
 
 TEST(Python, NamesEverySampleOfShortLivedWorkers) {
-  const Trace trace =
-      trace_attached("profile", kPythonSampling + Arguments{"--children"}, scene({"forks", "200"}));
+  const Trace trace = trace_attached("profile", kPythonSampling + Arguments{"--children"},
+                                     scene({"forks", stretched(200)}));
   EXPECT_TRUE(has_share(trace, {"forks (*", "worker_task (*", "spin (*"}, 0.75));
 }
 
 TEST(Python, NeverNamesCodeAfterWhatHadItsAddress) {
-  const Trace trace = trace_attached("profile", kPythonSampling, scene({"reuse"}));
+  const Trace trace = trace_attached("profile", kPythonSampling, scene({"reuse", stretched(3)}));
   ASSERT_GT(trace.truth["shared_addresses"].integer(), 0);
   EXPECT_TRUE(has_share(trace, {"call_even (*", "made_e (<string>:1)"}, 0.25));
   EXPECT_TRUE(has_share(trace, {"call_odd (*", "made_o (<string>:1)"}, 0.25));
@@ -101,7 +103,7 @@ TEST(Python, NeverNamesCodeAfterWhatHadItsAddress) {
 }
 
 TEST(Python, MarksAndCountsFramesBeyondItsDepth) {
-  const Trace trace = trace_attached("profile", kPythonSampling, scene({"deep", "100"}));
+  const Trace trace = trace_attached("profile", kPythonSampling, scene({"deep", stretched(100)}));
   EXPECT_TRUE(has_share(trace, {"_start", "[unread Python frames]", "descend (*", "spin (*"}, 0.6));
   EXPECT_THAT(trace.err, HasSubstr("[unread Python frames] stands in"));
 }
@@ -112,7 +114,7 @@ TEST(Python, FallsBackToNativeFramesForAnUnknownVersionOrOnRequest) {
   EXPECT_THAT(future.err, HasSubstr("Python 3.99 is shown by its native frames alone"));
 
   const Trace off = trace_attached("profile", kPythonSampling + Arguments{"--no-python"},
-                                   scene({"nested", "100"}));
+                                   scene({"nested", stretched(100)}));
   EXPECT_TRUE(has_share(off, {"Py_BytesMain", "_PyEval_EvalFrameDefault"}, 0.6));
   EXPECT_THAT(off.out, Not(AnyOf(HasSubstr("scenes.py"), HasSubstr("[unread"))));
 }

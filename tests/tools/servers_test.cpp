@@ -1,6 +1,7 @@
 // Whole stacks on Debian's own servers, stripped and without frame pointers, under load.
 #include "tests/support/servers.h"
 
+#include "tests/support/guest.h"
 #include "tests/support/stacks.h"
 #include "tests/support/tracing.h"
 
@@ -16,9 +17,11 @@ echo json_encode($rows);
 
 // Traces the server with both stack tools, and expects their stacks to pass through these frames.
 void expect_whole_server_stacks(const Process& server, const FrameNames& working) {
-  for (const Arguments& command : {tool("profile", {"-F", "4999"}), tool("offcputime")}) {
-    const Outcome outcome = run(
-        command + Arguments{"--json", "--children", "-p", server.pid_text(), "--duration", "0.7"});
+  const std::string rate_hz = std::to_string(scaled(4999));
+  const std::string seconds = in_guest() ? "3" : "0.7";
+  for (const Arguments& command : {tool("profile", {"-F", rate_hz}), tool("offcputime")}) {
+    const Outcome outcome = run(command + Arguments{"--json", "--children", "-p", server.pid_text(),
+                                                    "--duration", seconds});
     ASSERT_EQ(outcome.status, 0) << outcome;
     const Json report = Json::parse(outcome.out);
     const Stacks stacks(report);

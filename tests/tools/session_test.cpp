@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "tests/support/guest.h"
 #include "tests/support/paths.h"
 #include "tests/support/tracing.h"
 
@@ -10,6 +11,10 @@ namespace tracelet::test {
 namespace {
 
 using testing::HasSubstr;
+
+constexpr long kVolleys = 20'000;
+
+Arguments volleys() { return workload("switches", {std::to_string(scaled(kVolleys))}); }
 
 class EachTool : public testing::TestWithParam<const char*> {
  protected:
@@ -79,7 +84,7 @@ TEST_P(EachTool, FailsOnAFullDisk) {
 TEST_P(EachTool, WritesEachOutputFileAndNothingElse) {
   const ScratchFolder folder;
   const Arguments outputs{"-o", folder / "report.json", "-o", folder / "report.txt"};
-  const Trace trace = trace_attached(GetParam(), outputs, workload("switches", {"20000"}));
+  const Trace trace = trace_attached(GetParam(), outputs, volleys());
   EXPECT_EQ(trace.out, "");
   EXPECT_THAT(list_folder(folder.path()),
               testing::UnorderedElementsAre("report.json", "report.txt"));
@@ -121,14 +126,14 @@ TEST_P(EachTool, WorksWithOnlyTheBpfCapabilities) {
                         "perf_event_paranoid"));
     return;
   }
-  Workload target(workload("switches", {"20000"}));
+  Workload target(volleys());
   Tracer tracer(
       as_nobody(tool(GetParam(), {"-p", target.pid_text(), "--json"}), {"bpf", "perfmon"}));
   target.complete();
   const Outcome outcome = tracer.wait();
   const Json report = Json::parse(outcome.out);
   if (report.has("rows")) {
-    EXPECT_GT(report["rows"].sum("count"), 80'000);
+    EXPECT_GT(report["rows"].sum("count"), 4 * scaled(kVolleys));
     return;
   }
   EXPECT_GT(report["stacks"].sum("value"), 0);

@@ -13,10 +13,12 @@
 namespace tracelet::test {
 namespace {
 
+using testing::_;
 using testing::AllOf;
 using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
+using testing::Pair;
 
 // The objects of the calls, and the closing one with the totals.
 struct Snooped {
@@ -171,7 +173,8 @@ TEST(Syssnoop, DropsAndCountsWhileNobodyReadsItsOutput) {
   const std::string fifo = folder / "fifo";
   ASSERT_EQ(mkfifo(fifo.c_str(), 0600), 0);
   const Fd stalled(open(fifo.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  Workload target(workload("snooped", {"count", "50000"}));
+  const long calls_each = in_guest() ? 10'000 : 50'000;
+  Workload target(workload("snooped", {"count", std::to_string(calls_each)}));
   Tracer tracer(in_shell(
       "exec \"$@\" >" + fifo,
       tool("syssnoop", {"-p", target.pid_text(), "-e", "lseek", "--buffer-size", "1", "--json"})));
@@ -180,7 +183,7 @@ TEST(Syssnoop, DropsAndCountsWhileNobodyReadsItsOutput) {
   const Snooped snooped(run({"cat", fifo}).out);
   tracer.wait();
   EXPECT_GT(snooped.totals["lost"].integer(), 0);
-  EXPECT_EQ(std::ssize(snooped.calls) + snooped.totals["lost"].integer(), 100'000);
+  EXPECT_EQ(std::ssize(snooped.calls) + snooped.totals["lost"].integer(), 2 * calls_each);
 }
 
 TEST(Syssnoop, EndsQuietlyWithItsReaderAndLoudlyOnAFullDisk) {
@@ -191,6 +194,17 @@ TEST(Syssnoop, EndsQuietlyWithItsReaderAndLoudlyOnAFullDisk) {
   EXPECT_EQ(split(head.err, '\n').size(), 1) << head;
   const Outcome full = run(in_shell("\"$@\" >/dev/full", command));
   EXPECT_EQ(full.status, 1) << full;
+}
+
+GUEST_TEST(Syssnoop, ShowsOldAndNewProcessesOfTheWholeSystem) {
+  Workload early(workload("syscalls", {"threads", "10"}));
+  Tracer tracer(tool("syssnoop", {"-e", "getppid", "--json"}));
+  early.complete();
+  Workload(workload("syscalls", {"family", "5"})).complete();
+  std::map<int64_t, int> calls_by_pid;
+  for (const Json& call : Snooped(tracer.stop().out).calls) ++calls_by_pid[call["pid"].integer()];
+  EXPECT_THAT(calls_by_pid, testing::UnorderedElementsAre(Pair(early.pid(), 40), Pair(_, 5),
+                                                          Pair(_, 5), Pair(_, 5)));
 }
 
 TEST(Syssnoop, RefusesUnknownCallsAndClasses) {

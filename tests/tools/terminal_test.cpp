@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "tests/support/guest.h"
 #include "tests/support/paths.h"
 #include "tests/support/stacks.h"
 #include "tests/support/tracing.h"
@@ -66,7 +67,7 @@ class Terminal {
 constexpr const char* kPipedStacks =
     R"(printf 'main;load;parse 60\nmain;load;read 9\nmain;save;parse 30\nmain;save;x;rare\033[2J 1\n' |)";
 
-TEST(Browser, OpensInvertsAndSearchesPipedStacks) {
+TEST(StackviewBrowser, OpensInvertsAndSearchesPipedStacks) {
   const Terminal terminal(tool("stackview"), kPipedStacks);
   terminal.await(ContainsRegex("90.00% +90.00% +\\+ parse"));
   terminal.press({"Enter"});
@@ -86,7 +87,7 @@ TEST(Browser, OpensInvertsAndSearchesPipedStacks) {
   terminal.await_restored(0);
 }
 
-TEST(Browser, GivesWayToPlainTextWhenAskedOrOnADumbTerminal) {
+TEST(StackviewBrowser, GivesWayToPlainTextWhenAskedOrOnADumbTerminal) {
   Terminal(tool("stackview", {"--stdio"}), kPipedStacks)
       .await(AllOf(HasSubstr("90 parse"), HasSubstr("status 0")));
   Terminal(tool("stackview"), kPipedStacks + std::string(" TERM=dumb"))
@@ -101,7 +102,7 @@ TEST(Stackview, ShowsProgressOnATerminalAndErasesIt) {
   terminal.await(AllOf(HasSubstr("status 0"), Not(HasSubstr("Reading")), Not(HasSubstr("Making"))));
 }
 
-TEST(Browser, FollowsAResizeAndRestoresTheTerminalOnAnySignal) {
+TEST(StackviewBrowser, FollowsAResizeAndRestoresTheTerminalOnAnySignal) {
   for (const int signal_number : {SIGINT, SIGTERM, SIGHUP, SIGSEGV}) {
     const Terminal terminal(tool("stackview"), std::string("ulimit -c 0; ") + kPipedStacks);
     terminal.await(HasSubstr("q:quit"));
@@ -182,7 +183,17 @@ TEST(Functop, FramesAddUpToTheCpuTimeUsed) {
     samples += frame["rows"].sum("self");
   }
   EXPECT_TRUE(within(0.25, samples, 400));
-  EXPECT_TRUE(within(0.15, heavy, 0.75 * samples));
+  EXPECT_TRUE(within(tolerance(0.15), heavy, 0.75 * samples));
+}
+
+GUEST_TEST(Functop, RanksOldAndNewProcessesOfTheWholeSystem) {
+  Workload early(workload("burn", {"qsort", "500"}));
+  Tracer tracer(tool("functop", {"-i", "1h", "--json"}));
+  early.complete();
+  Workload(workload("burn", {"split", "500"})).complete();
+  const Json rows = Json::parse(tracer.stop().out)["rows"];
+  EXPECT_GT(rows.row("name", "compare_slowly")["self"].integer(), 5) << rows;
+  EXPECT_GT(rows.row("name", "heavy_part")["self"].integer(), 5) << rows;
 }
 
 }  // namespace

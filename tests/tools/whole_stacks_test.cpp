@@ -79,21 +79,22 @@ TEST_P(WholeStacks, InDebiansPythonOnEveryKernel) {
 }
 
 TEST_P(WholeStacks, InDebiansXz) {
-  expect_whole_started_and_attached({"/usr/bin/xz", "-c", "-", file_of_numbers(60'000)});
+  expect_whole_started_and_attached(
+      {"/usr/bin/xz", "-c", "-", file_of_numbers(in_guest() ? 20'000 : 60'000)});
 }
 
 TEST_P(WholeStacks, InDebiansSort) {
-  expect_whole_started_and_attached(
-      {"/usr/bin/sort", "--parallel=1", "-g", "-o", "/dev/null", "-", file_of_numbers(100'000)});
+  expect_whole_started_and_attached({"/usr/bin/sort", "--parallel=1", "-g", "-o", "/dev/null", "-",
+                                     file_of_numbers(in_guest() ? 10'000 : 100'000)});
 }
 
 TEST_P(WholeStacks, ThroughLibcIntoACallback) {
-  const Stacks stacks = stacks_of(workload("burn", {"qsort", "150"}));
+  const Stacks stacks = stacks_of(workload("burn", {"qsort", stretched(150)}));
   EXPECT_GE(stacks.share({"_start", "main", "sort_numbers", "*", "compare_slowly"}), 0.9) << stacks;
 }
 
 TEST_P(WholeStacks, OutOfTheVdso) {
-  const Stacks stacks = stacks_of(workload("burn", {"vdso", "150"}));
+  const Stacks stacks = stacks_of(workload("burn", {"vdso", stretched(150)}));
   EXPECT_GE(stacks.share({"main", "read_clock"}), 0.95) << stacks;
   EXPECT_GE(stacks.share({"main", "read_clock", "clock_gettime", "__vdso_clock_gettime"}), 0.2)
       << stacks;
@@ -101,13 +102,14 @@ TEST_P(WholeStacks, OutOfTheVdso) {
 
 TEST_P(WholeStacks, InEachOfManyShortLivedProcesses) {
   const Arguments loop =
-      in_shell("for n in {1..50}; do \"$@\"; done", workload("burn", {"recursion", "50"}));
+      in_shell("for n in $(seq " + std::to_string(scaled(50)) + "); do \"$@\"; done",
+               workload("burn", {"recursion", stretched(50)}));
   const Stacks stacks = Stacks(trace_started("profile", options(), loop).report()).of_comm("burn");
   EXPECT_GE(stacks.share({"main", "heavy_part"}), 1 - tolerance(0.05)) << stacks;
 }
 
 TEST_P(WholeStacks, UnderDeepRecursion) {
-  const Stacks stacks = stacks_of(workload("burn", {"recursion", "150", "300"}));
+  const Stacks stacks = stacks_of(workload("burn", {"recursion", stretched(150), "300"}));
   EXPECT_GE(
       stacks.share(FrameNames{"main"} + FrameNames(300, "descend") + FrameNames{"heavy_part"}),
       0.95);
@@ -116,7 +118,8 @@ TEST_P(WholeStacks, UnderDeepRecursion) {
 
 TEST_P(WholeStacks, OrMarkedAsTruncatedPastTheDepthLimit) {
   const Json report =
-      trace_attached("profile", options(), workload("burn", {"recursion", "150", "5000"})).report();
+      trace_attached("profile", options(), workload("burn", {"recursion", stretched(150), "5000"}))
+          .report();
   const Stacks deep = Stacks(report).through({"heavy_part"});
   EXPECT_EQ(deep.share({"[truncated]", "descend", "heavy_part"}), 1);
   EXPECT_LE(report["complete"].integer(), report["samples"].integer() - deep.total());
@@ -127,7 +130,7 @@ constexpr std::array kCLibraries{"odd_frames", "odd_frames_static", "odd_frames_
 
 TEST_P(WholeStacks, OutOfASignalHandler) {
   for (const char* program : kCLibraries) {
-    const Stacks stacks = whole_stacks_of(workload(program, {"signal", "100"}));
+    const Stacks stacks = whole_stacks_of(workload(program, {"signal", stretched(100)}));
     EXPECT_GE(stacks.share({"main", "be_interrupted", "*", "handle_signal"}), 0.95)
         << program << stacks;
   }
@@ -135,33 +138,35 @@ TEST_P(WholeStacks, OutOfASignalHandler) {
 
 TEST_P(WholeStacks, ThroughEachCLibraryInASecondThread) {
   for (const char* program : kCLibraries) {
-    const Stacks stacks = whole_stacks_of(workload(program, {"libc", "200"}));
+    const Stacks stacks = whole_stacks_of(workload(program, {"libc", stretched(200)}));
     EXPECT_GE(stacks.share({"*", "use_library", "*", "compare_as_text"}), 0.9) << program << stacks;
   }
 }
 
 TEST_P(WholeStacks, OutOfPltStubs) {
-  const Stacks stacks = whole_stacks_of(workload("odd_frames", {"plt", "150"}));
+  const Stacks stacks = whole_stacks_of(workload("odd_frames", {"plt", stretched(150)}));
   EXPECT_EQ(stacks.through({"abs@plt"}).share({"main", "call_through_plt", "abs@plt"}), 1)
       << stacks;
 }
 
 TEST_P(WholeStacks, OnBothSidesOfClone) {
-  const Stacks stacks = whole_stacks_of(workload("odd_frames", {"spawn", "300"}));
+  const Stacks stacks = whole_stacks_of(workload("odd_frames", {"spawn", stretched(300)}));
   EXPECT_GT(stacks.weight({"main", "start_threads", "kernel_clone"}), 0) << stacks;
 }
 
 TEST_P(WholeStacks, InTheDynamicLoader) {
-  const Arguments loop{"/bin/sh", "-c", "for n in $(seq 30); do /usr/bin/python3 -V; done"};
-  const Outcome outcome =
-      run(tool("profile", Arguments{"--unwind", GetParam(), "-F", "4999", "--json", "--"} + loop));
+  const Arguments loop =
+      in_shell("for n in $(seq $1); do /usr/bin/python3 -V; done", {in_guest() ? "10" : "30"});
+  const Outcome outcome = run(tool(
+      "profile",
+      Arguments{"--unwind", GetParam(), "-F", in_guest() ? "499" : "4999", "--json", "--"} + loop));
   const Stacks stacks(Json::parse(outcome.out));
   EXPECT_LE(stacks.share({"[truncated]"}), 0.02) << stacks.through({"[truncated]"});
   EXPECT_GT(stacks.weight({"_start", "_dl_start", "dl_main"}), 10) << stacks;
 }
 
 TEST_P(WholeStacks, InA32BitProcessWithFramePointers) {
-  const Stacks stacks = stacks_of(workload("burn_32", {"recursion", "150", "5"}));
+  const Stacks stacks = stacks_of(workload("burn_32", {"recursion", stretched(150), "5"}));
   EXPECT_GE(stacks.share(FrameNames{"main"} + FrameNames(5, "descend") + FrameNames{"heavy_part"}),
             0.9)
       << stacks;
@@ -186,7 +191,7 @@ TEST_P(WholeStacks, InStrippedGoWithTheCallerOfALeaf) {
 TEST(HugeFrames, AreWholeInTheKernelsWalkAndMarkedPastTheCopy) {
   const auto stacks_by = [](const char* unwinder) {
     return Stacks(trace_attached("profile", {"--unwind", unwinder, "-F", "999", "--json"},
-                                 workload("burn", {"wide", "150", "20"}))
+                                 workload("burn", {"wide", stretched(150), "20"}))
                       .report())
         .through({"heavy_part"});
   };

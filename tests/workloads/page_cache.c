@@ -7,6 +7,7 @@
 //   mmap_fresh         the same, of a file that is still cached from being written
 //   sendfile, splice   to /dev/null
 //   advised            small reads, after asking for the first pages ahead of time
+//   prefetched         the same, after asking for every page
 //   write              writes a new file, and reads it back
 //   tiny               not one file but PAGES of 1 KiB, read with a buffer of 128 KiB
 //   timed              PASSES reads of 4 KiB from a cached file, for the benchmark
@@ -92,7 +93,11 @@ static void use_file(const char* way) {
   must(file >= 0, way);
   if (is(way, "write")) fill(file, pages * PAGE);
   if (is(way, "advised")) posix_fadvise(file, 0, (long)ADVISED_PAGES * PAGE, POSIX_FADV_WILLNEED);
-  if (is(way, "small") || is(way, "advised")) read_through(file, PAGE);
+  // In steps, since one call reads no more than the disk's read-ahead window.
+  for (long page = 0; is(way, "prefetched") && page < pages; page += ADVISED_PAGES) {
+    posix_fadvise(file, page * PAGE, (long)ADVISED_PAGES * PAGE, POSIX_FADV_WILLNEED);
+  }
+  if (is(way, "small") || is(way, "advised") || is(way, "prefetched")) read_through(file, PAGE);
   if (is(way, "large") || is(way, "write")) read_through(file, BUFFER);
   if (is(way, "odd")) read_through(file, 10000);
   if (strncmp(way, "mmap", 4) == 0) load_pages(file, is(way, "mmap_random"));

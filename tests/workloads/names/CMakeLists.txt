@@ -37,3 +37,11 @@ endforeach()
 add_workload(generated_code SOURCES generated_code.c)
 add_workload(leaderless SOURCES leaderless.c)
 add_workload(from_memfd SOURCES from_memfd.c)
+
+set(java_classes ${PROJECT_BINARY_DIR}/workloads/java)
+add_custom_command(
+  OUTPUT ${java_classes}/Hot.class
+  COMMAND javac -J-XX:TieredStopAtLevel=1 -d ${java_classes} ${CMAKE_CURRENT_SOURCE_DIR}/Hot.java
+  DEPENDS Hot.java)
+add_custom_target(workload_java ALL DEPENDS ${java_classes}/Hot.class)
+add_dependencies(workloads workload_java)

@@ -102,7 +102,7 @@ def reuse():
     for turn in range(60):
         letter, call = ("o", call_odd) if turn % 6 < 3 else ("e", call_even)
         scope = {"spin": spin}
-        exec(f"def made_{letter}(): spin(length_ms=3)", scope)
+        exec(f"def made_{letter}(): spin()", scope)
         addresses[letter].add(id(scope[f"made_{letter}"].__code__))
         call(scope[f"made_{letter}"])
         scope.clear()
@@ -120,3 +120,4 @@ def deep():
 
 globals()[sys.argv[1]]()
 print("truth", json.dumps(truth), flush=True)
+os._exit(0)  # Under emulation, a tidy end would take most of the samples.
