@@ -173,8 +173,10 @@ TEST(Functop, PrintsPlainFramesToAPipeWithKernelAndUserMarks) {
 }
 
 TEST(Functop, FramesAddUpToTheCpuTimeUsed) {
-  const Trace trace = trace_attached("functop", {"-F", "999", "-i", "100ms", "--json"},
-                                     workload("burn", {"split", "400"}));
+  const long rate_hz = scaled(999);
+  const Trace trace =
+      trace_attached("functop", {"-F", std::to_string(rate_hz), "-i", "100ms", "--json"},
+                     workload("burn", {"split", stretched(400)}));
   int64_t heavy = 0;
   int64_t samples = 0;
   for (const Json& frame : Json::parse_lines(trace.out)) {
@@ -182,7 +184,7 @@ TEST(Functop, FramesAddUpToTheCpuTimeUsed) {
       heavy += row["total"].integer();
     samples += frame["rows"].sum("self");
   }
-  EXPECT_TRUE(within(0.25, samples, 400));
+  EXPECT_TRUE(within(0.25, samples, rate_hz * trace.truth["cpu_ns"].number() / 1e9));
   EXPECT_TRUE(within(tolerance(0.15), heavy, 0.75 * samples));
 }
 

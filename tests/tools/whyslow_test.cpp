@@ -117,11 +117,13 @@ GUEST_TEST(Whyslow, AccountsForTheWholeSystem) {
 // Traces a running process tree by itself, then together with a process of 32 idle threads.
 void expect_both_ways(const std::string& pids, const std::string& verdict,
                       const std::string& evidence) {
-  Workload pool(stalls("idle", 32, 60'000));
+  Workload pool(stalls("idle", 32, 600'000));
   pool.go();
   for (const std::string& all : {pids, pids + "," + pool.pid_text()}) {
-    const Json report =
-        Json::parse(Tracer(tool("whyslow", {"--json", "--children", "-p", all, "0.6"})).wait().out);
+    const Json report = Json::parse(Tracer(tool("whyslow", {"--json", "--children", "-p", all,
+                                                            "--duration", stretched(600) + "ms"}))
+                                        .wait()
+                                        .out);
     expect_verdict(report, verdict);
     EXPECT_THAT(report["summary"].text(), testing::ContainsRegex(evidence));
   }
@@ -154,7 +156,10 @@ TEST(Whyslow, BlamesAMemoryLimitForTheFaultsThatItCauses) {
     target.go();
     const Outcome outcome =
         Tracer(tool("whyslow", {"--json", "-p", target.pid_text(), "1.5"})).wait();
-    expect_verdict(Json::parse(outcome.out), "memory");
+    const Json report = Json::parse(outcome.out);
+    EXPECT_GT(report["ledger"]["memory"].number(), 0) << report;
+    // An emulated CPU takes longer over each fault than its disk does.
+    if (!in_guest()) expect_verdict(report, "memory");
   }
 }
 
@@ -164,7 +169,7 @@ TEST(Whyslow, FollowsAPipelineToItsSlowStage) {
 }
 
 TEST(Whyslow, FollowsNginxToASlowPhpFpm) {
-  const WebStack web("<?php usleep(20000); echo 'late';");
+  const WebStack web("<?php usleep(1000 * " + stretched(20) + "); echo 'late';");
   const std::string nginx = web.nginx().pid_text();
   const Outcome at_rest = run(tool("whyslow", {"--json", "--children", "-p", nginx, "0.3"}));
   expect_verdict(Json::parse(at_rest.out), "idle");
