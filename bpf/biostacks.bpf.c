@@ -5,17 +5,17 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 static __always_inline int count_submission(void* hook, struct bio* bio) {
-  if (bio->bi_iter.bi_size && is_traced_bio(bpf_get_current_task_btf(), bio)) {
-    count_current_stack(hook, CONTEXT_TASK, operation_of(bio), bio->bi_iter.bi_size);
+  if (FIELD(bio, bi_iter.bi_size) && is_traced_bio(current_task(), bio)) {
+    count_current_stack(hook, CONTEXT_TASK, operation_of(bio), FIELD(bio, bi_iter.bi_size));
   }
   return 0;
 }
 
-SEC("tp_btf/block_getrq")
-int BPF_PROG(request_started, struct bio* bio) { return count_submission(ctx, bio); }
+TRACEPOINT(block_getrq)
+int BPF_PROG(request_started) { return count_submission(ctx, bio_argument(ctx, 1)); }
 
-SEC("tp_btf/block_bio_backmerge")
-int BPF_PROG(bio_appended, struct bio* bio) { return count_submission(ctx, bio); }
+TRACEPOINT(block_bio_backmerge)
+int BPF_PROG(bio_appended) { return count_submission(ctx, bio_argument(ctx, 2)); }
 
-SEC("tp_btf/block_bio_frontmerge")
-int BPF_PROG(bio_prepended, struct bio* bio) { return count_submission(ctx, bio); }
+TRACEPOINT(block_bio_frontmerge)
+int BPF_PROG(bio_prepended) { return count_submission(ctx, bio_argument(ctx, 2)); }

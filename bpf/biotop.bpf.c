@@ -7,8 +7,9 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 #define MOST_BIOS_IN_FLIGHT 65536
 #define MOST_BIOS_IN_REQUEST 65536
+#define MOST_BIOS_AT_ONCE 2560  // for the portable build: a request of 1,280 KiB in single sectors
 
-const volatile bool keeps_histogram;
+const volatile bool keeps_histogram = false;
 
 struct submission {
   struct biotop_key key;
@@ -42,24 +43,24 @@ struct {
 } latencies SEC(".maps");
 
 static __always_inline int note_submission(struct bio* bio, bool starts_request) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   const __u64 interval = current_interval();
   if (!interval || !is_traced_bio(task, bio)) return 0;
-  struct gendisk* disk = bio->bi_bdev->bd_disk;
-  struct submission noted = {.key = {.major = disk->major,
-                                     .minor = disk->first_minor,
+  struct gendisk* disk = disk_of(bio);
+  struct submission noted = {.key = {.major = FIELD(disk, major),
+                                     .minor = FIELD(disk, first_minor),
                                      .is_write = operation_of(bio) == REQ_OP_WRITE,
                                      .is_writeback = is_writeback(task, bio)},
                              .start_ns = starts_request ? bpf_ktime_get_ns() : 0,
-                             .bytes = bio->bi_iter.bi_size};
+                             .bytes = FIELD(bio, bi_iter.bi_size)};
   if (noted.key.is_writeback) {
     struct cgroup* cgroup = cgroup_of_bio(bio);
     noted.key.id = BPF_CORE_READ(cgroup, kn, id);
   } else {
-    noted.key.id = task->tgid;
-    noted.key.process_start_ns = task->group_leader->start_time;
+    noted.key.id = FIELD(task, tgid);
+    noted.key.process_start_ns = FIELD(task, group_leader, start_time);
     noted.pid = visible_pid(task);
-    copy_comm(noted.comm, task->group_leader);
+    copy_comm(noted.comm, FIELD(task, group_leader));
   }
   if (bpf_map_update_elem(&in_flight, &bio, &noted, BPF_ANY) != 0) {
     count_loss(interval, noted.key.is_write, 1, noted.bytes);
@@ -67,14 +68,14 @@ static __always_inline int note_submission(struct bio* bio, bool starts_request)
   return 0;
 }
 
-SEC("tp_btf/block_getrq")
-int BPF_PROG(request_started, struct bio* bio) { return note_submission(bio, true); }
+TRACEPOINT(block_getrq)
+int BPF_PROG(request_started) { return note_submission(bio_argument(ctx, 1), true); }
 
-SEC("tp_btf/block_bio_backmerge")
-int BPF_PROG(bio_appended, struct bio* bio) { return note_submission(bio, false); }
+TRACEPOINT(block_bio_backmerge)
+int BPF_PROG(bio_appended) { return note_submission(bio_argument(ctx, 2), false); }
 
-SEC("tp_btf/block_bio_frontmerge")
-int BPF_PROG(bio_prepended, struct bio* bio) { return note_submission(bio, false); }
+TRACEPOINT(block_bio_frontmerge)
+int BPF_PROG(bio_prepended) { return note_submission(bio_argument(ctx, 2), false); }
 
 static __always_inline void count_completion(const struct submission* noted) {
   static const struct biotop_row empty;
@@ -99,10 +100,7 @@ static __always_inline void count_completion(const struct submission* noted) {
   if (histogram) add_duration(histogram, latency_ns, false, false);
 }
 
-static long complete_bio(__u32 step, struct bio** next) {
-  struct bio* bio = *next;
-  if (!bio) return 1;
-  *next = BPF_CORE_READ(bio, bi_next);
+LOOP_BODY int complete_bio(__u64 bio) {
   const struct submission* noted = bpf_map_lookup_elem(&in_flight, &bio);
   if (!noted) return 0;
   count_completion(noted);
@@ -110,9 +108,17 @@ static long complete_bio(__u32 step, struct bio** next) {
   return 0;
 }
 
-SEC("tp_btf/block_rq_complete")
+static __always_inline long complete_next(__u32 step, struct bio** next) {
+  struct bio* bio = *next;
+  if (!bio) return 1;
+  *next = BPF_CORE_READ(bio, bi_next);
+  complete_bio((__u64)bio);
+  return 0;
+}
+
+TRACEPOINT(block_rq_complete)
 int BPF_PROG(request_completed, struct request* request) {
   struct bio* next = BPF_CORE_READ(request, bio);
-  bpf_loop(MOST_BIOS_IN_REQUEST, complete_bio, &next, 0);
+  REPEAT(MOST_BIOS_IN_REQUEST, MOST_BIOS_AT_ONCE, complete_next, &next);
   return 0;
 }

@@ -5,7 +5,7 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-const volatile struct eventcount_config config;
+const volatile struct eventcount_config config = {};
 
 // Allocated in advance: an event may come from within the allocator.
 struct {
@@ -52,9 +52,9 @@ static __always_inline bool read_counter(__u32 index, struct bpf_perf_event_valu
 // The current thread's row; null before the trace starts, or if there is no room.
 static __always_inline struct eventcount_row* row_of(__u32 event) {
   static const struct eventcount_row empty;
-  struct task_struct* task = bpf_get_current_task_btf();
-  const struct eventcount_key key = {current_interval(), event,
-                                     config.by_thread ? task->pid : bpf_get_smp_processor_id()};
+  struct task_struct* task = current_task();
+  const struct eventcount_key key = {
+      current_interval(), event, config.by_thread ? FIELD(task, pid) : bpf_get_smp_processor_id()};
   if (!key.interval) return NULL;
   struct eventcount_row* row = find_or_add(&rows, &key, &empty);
   if (!row) count_loss(key.interval, 0, 1, 0);
@@ -68,7 +68,7 @@ static __always_inline struct eventcount_row* row_of(__u32 event) {
 }
 
 static __noinline void count_hit(__u32 event) {
-  if (!is_target(bpf_get_current_task_btf())) return;
+  if (!is_target(current_task())) return;
   struct eventcount_row* row = row_of(event);
   if (row) __sync_fetch_and_add(&row->count, 1);
 }
@@ -81,24 +81,32 @@ static __always_inline void on_event(void* hook, __u32 event) { count_hit(event)
     count_hit(config.tracepoint_events[8 * (eight) + (one)]);     \
     return 0;                                                     \
   }
-#define EIGHT_TRACEPOINT_PROGRAMS(eight) \
-  TRACEPOINT_PROGRAM(eight, 0)           \
-  TRACEPOINT_PROGRAM(eight, 1)           \
-  TRACEPOINT_PROGRAM(eight, 2)           \
-  TRACEPOINT_PROGRAM(eight, 3)           \
-  TRACEPOINT_PROGRAM(eight, 4)           \
-  TRACEPOINT_PROGRAM(eight, 5) TRACEPOINT_PROGRAM(eight, 6) TRACEPOINT_PROGRAM(eight, 7)
-EIGHT_TRACEPOINT_PROGRAMS(0)
-EIGHT_TRACEPOINT_PROGRAMS(1)
-EIGHT_TRACEPOINT_PROGRAMS(2)
-EIGHT_TRACEPOINT_PROGRAMS(3)
-EIGHT_TRACEPOINT_PROGRAMS(4)
-EIGHT_TRACEPOINT_PROGRAMS(5)
-EIGHT_TRACEPOINT_PROGRAMS(6)
-EIGHT_TRACEPOINT_PROGRAMS(7)
+#define EIGHT_PROGRAMS(PROGRAM, eight) \
+  PROGRAM(eight, 0)                    \
+  PROGRAM(eight, 1)                    \
+  PROGRAM(eight, 2)                    \
+  PROGRAM(eight, 3) PROGRAM(eight, 4) PROGRAM(eight, 5) PROGRAM(eight, 6) PROGRAM(eight, 7)
+#define SIXTY_FOUR_PROGRAMS(PROGRAM)                                               \
+  EIGHT_PROGRAMS(PROGRAM, 0)                                                       \
+  EIGHT_PROGRAMS(PROGRAM, 1)                                                       \
+  EIGHT_PROGRAMS(PROGRAM, 2)                                                       \
+  EIGHT_PROGRAMS(PROGRAM, 3)                                                       \
+  EIGHT_PROGRAMS(PROGRAM, 4) EIGHT_PROGRAMS(PROGRAM, 5) EIGHT_PROGRAMS(PROGRAM, 6) \
+      EIGHT_PROGRAMS(PROGRAM, 7)
+SIXTY_FOUR_PROGRAMS(TRACEPOINT_PROGRAM)
+
+#if TRACELET_PORTABLE
+// Named for their events' numbers, in octal.
+#define PROBE_PROGRAM(eight, one)                              \
+  SEC("kprobe") int hook_probe_##eight##one(void* registers) { \
+    count_hit(8 * (eight) + (one));                            \
+    return 0;                                                  \
+  }
+SIXTY_FOUR_PROGRAMS(PROBE_PROGRAM)
+#endif
 
 // Global, so that the verifier checks it once and not for each counter.
-__noinline int advance_counter(struct turn* turn, __u64 counter, bool charges) {
+VERIFIED_ONCE int advance_counter(struct turn* turn, __u64 counter, bool charges) {
   if (!turn || counter >= EVENTCOUNT_MAX_COUNTERS) return 0;
   struct bpf_perf_event_value now;
   const __u32 index = counter * config.cpu_count + bpf_get_smp_processor_id();
@@ -111,9 +119,9 @@ __noinline int advance_counter(struct turn* turn, __u64 counter, bool charges) {
   row->enabled_ns += now.enabled - then.enabled;
   row->running_ns += now.running - then.running;
   if (counter > 0) return 0;
-  const struct task_struct* task = bpf_get_current_task_btf();
-  row->user_ns += task->utime - turn->user_ns;
-  row->system_ns += task->stime - turn->system_ns;
+  const struct task_struct* task = current_task();
+  row->user_ns += FIELD(task, utime) - turn->user_ns;
+  row->system_ns += FIELD(task, stime) - turn->system_ns;
   return 0;
 }
 
@@ -122,19 +130,19 @@ static __always_inline void change_turn(struct task_struct* next) {
   const __u32 only = 0;
   struct turn* turn = bpf_map_lookup_elem(&turns, &only);
   if (!turn || turn->is_changing) return;
-  const bool charges = turn->is_open && turn->tid == (__u32)bpf_get_current_task_btf()->pid;
-  turn->is_open = next->pid != 0 && is_target(next);
+  const bool charges = turn->is_open && turn->tid == (__u32)FIELD(current_task(), pid);
+  turn->is_open = !is_idle_task(next) && is_target(next);
   if (!charges && !turn->is_open) return;
   turn->is_changing = true;
   for (__u32 counter = 0; counter < config.counter_count; ++counter)
     advance_counter(turn, counter, charges);
-  turn->tid = next->pid;
-  turn->user_ns = next->utime;
-  turn->system_ns = next->stime;
+  turn->tid = FIELD(next, pid);
+  turn->user_ns = FIELD(next, utime);
+  turn->system_ns = FIELD(next, stime);
   turn->is_changing = false;
 }
 
-SEC("tp_btf/sched_switch")
+TRACEPOINT(sched_switch)
 int BPF_PROG(turn_at_switch, bool preempted, struct task_struct* previous,
              struct task_struct* next) {
   change_turn(next);
@@ -142,7 +150,7 @@ int BPF_PROG(turn_at_switch, bool preempted, struct task_struct* previous,
 }
 
 // Where a command, or a process of the wanted name, becomes a target.
-SEC("tp_btf/sched_process_exec")
+TRACEPOINT(sched_process_exec)
 int BPF_PROG(turn_at_exec, struct task_struct* task) {
   change_turn(task);
   return 0;
@@ -151,6 +159,6 @@ int BPF_PROG(turn_at_exec, struct task_struct* task) {
 // The loader runs it on each CPU between intervals, for the threads that are running just then.
 SEC("raw_tp")
 int turn_on_request(void* context) {
-  change_turn(bpf_get_current_task_btf());
+  change_turn(current_task());
   return 0;
 }

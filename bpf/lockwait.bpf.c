@@ -2,6 +2,7 @@
 #include "bpf/lockwait.h"
 #include "bpf/lib/off_cpu.bpf.h"
 #include "bpf/lib/target.bpf.h"
+#include "bpf/lib/thread_store.bpf.h"
 
 #include <linux/futex.h>
 
@@ -15,20 +16,15 @@ enum { LCB_SPIN = 1, LCB_READ = 2, LCB_WRITE = 4, LCB_RT = 8, LCB_PERCPU = 16, L
 #define STATE_UNINTERRUPTIBLE 0x2
 #define STATE_NO_LOAD 0x400
 
-const volatile bool traces_futexes;
-const volatile bool traces_kernel_locks;
+const volatile bool traces_futexes = false;
+const volatile bool traces_kernel_locks = false;
 
 struct lock_wait {
   struct off_cpu_wait wait;
   __u64 tag;
 };
 
-struct {
-  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, int);
-  __type(value, struct lock_wait);
-} sleeps SEC(".maps");
+THREAD_STORE(struct lock_wait)
 
 // A spinning thread cannot leave its CPU, and may hold the locks that its own storage would need.
 struct cpu_state {
@@ -78,15 +74,8 @@ static __always_inline struct cpu_state* free_cpu(void) {
 }
 
 static __always_inline struct lock_wait* sleep_of(struct task_struct* task) {
-  struct lock_wait* sleep = bpf_task_storage_get(&sleeps, task, NULL, 0);
+  struct lock_wait* sleep = find_state(task);
   return sleep && is_waiting(&sleep->wait.timer) ? sleep : NULL;
-}
-
-static __always_inline struct lock_wait* new_sleep_of(struct task_struct* task) {
-  struct lock_wait* sleep =
-      bpf_task_storage_get(&sleeps, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-  if (!sleep && current_interval()) count_loss(current_interval(), 0, 1, 0);
-  return sleep;
 }
 
 static __always_inline void cancel_wait(struct lock_wait* lock) { lock->wait.timer.charged_ns = 0; }
@@ -131,7 +120,8 @@ static __always_inline __u64 futex_tag(struct task_struct* task, const struct pt
 }
 
 static __always_inline void announce_futex(struct task_struct* task, __u64 tag) {
-  const __u64 key = mix_hash(mix_hash(task->group_leader->start_time, task->tgid), tag);
+  const __u64 key =
+      mix_hash(mix_hash(FIELD(task, group_leader, start_time), FIELD(task, tgid)), tag);
   if (bpf_map_lookup_elem(&futexes_seen, &key)) return;
   struct futex_sighting sighting = {address_in_tag(tag), visible_pid(task), visible_tid(task)};
   const bool seen = true;
@@ -139,13 +129,13 @@ static __always_inline void announce_futex(struct task_struct* task, __u64 tag) 
     bpf_map_update_elem(&futexes_seen, &key, &seen, BPF_ANY);
 }
 
-SEC("tp_btf/sys_enter")
+TRACEPOINT(sys_enter)
 int BPF_PROG(futex_entered, struct pt_regs* registers, long number) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   if (!is_futex_call(task, number) || !is_target(task)) return 0;
   const __u64 tag = futex_tag(task, registers);
   struct cpu_state* cpu = this_cpu();
-  struct lock_wait* sleep = tag ? new_sleep_of(task) : NULL;
+  struct lock_wait* sleep = tag ? state_for(task) : NULL;
   if (!sleep || !cpu) return 0;
   begin_lock_wait(ctx, cpu, sleep, tag, CONTEXT_TASK);
   mute_hooks(cpu);
@@ -154,9 +144,9 @@ int BPF_PROG(futex_entered, struct pt_regs* registers, long number) {
   return 0;
 }
 
-SEC("tp_btf/sys_exit")
+TRACEPOINT(sys_exit)
 int BPF_PROG(futex_returned, struct pt_regs* registers) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   if (!is_futex_call(task, syscall_number(registers)) || !is_target(task)) return 0;
   struct cpu_state* cpu = this_cpu();
   struct lock_wait* sleep = sleep_of(task);
@@ -174,14 +164,14 @@ static __always_inline enum lock_kind kernel_lock_kind(__u32 flags) {
 }
 
 static __always_inline bool is_spinning(const struct cpu_state* cpu, struct task_struct* task) {
-  return is_waiting(&cpu->spin.wait.timer) && cpu->spinner == (__u32)task->pid;
+  return is_waiting(&cpu->spin.wait.timer) && cpu->spinner == (__u32)FIELD(task, pid);
 }
 
 // A wait that begins within another of its sort is part of that one: a mutex that stops spinning
 // and sleeps, the inner lock of a rwlock, the rt_mutex behind a futex.
-SEC("tp_btf/contention_begin")
+TRACEPOINT(contention_begin)
 int BPF_PROG(contention_began, void* address, unsigned int flags) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   struct cpu_state* cpu = is_target(task) ? free_cpu() : NULL;
   if (!cpu) return 0;
   const enum lock_kind kind = kernel_lock_kind(flags);
@@ -189,9 +179,9 @@ int BPF_PROG(contention_began, void* address, unsigned int flags) {
   struct lock_wait* lock = &cpu->spin;
   if (kind == LOCK_KERNEL_SPIN || kind == LOCK_KERNEL_RWLOCK) {
     if (is_spinning(cpu, task) && lock->tag != tag) return 0;
-    cpu->spinner = task->pid;
+    cpu->spinner = FIELD(task, pid);
   } else {
-    lock = new_sleep_of(task);
+    lock = state_for(task);
     if (!lock) return 0;
     const bool in_futex = kind_in_tag(lock->tag) < LOCK_KERNEL_UNKNOWN;
     if (is_waiting(&lock->wait.timer) && (in_futex || lock->tag == tag)) return 0;
@@ -200,9 +190,9 @@ int BPF_PROG(contention_began, void* address, unsigned int flags) {
   return 0;
 }
 
-SEC("tp_btf/contention_end")
+TRACEPOINT(contention_end)
 int BPF_PROG(contention_ended, void* address) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   struct cpu_state* cpu = is_target(task) ? free_cpu() : NULL;
   if (!cpu) return 0;
   struct lock_wait* lock = is_spinning(cpu, task) ? &cpu->spin : sleep_of(task);
@@ -211,7 +201,7 @@ int BPF_PROG(contention_ended, void* address) {
 }
 
 // Whoever releases a sleeping lock wakes its waiter.
-SEC("tp_btf/sched_waking")
+TRACEPOINT(sched_waking)
 int BPF_PROG(waiter_woken, struct task_struct* task) {
   struct lock_wait* sleep = is_target(task) ? sleep_of(task) : NULL;
   struct cpu_state* cpu = sleep ? free_cpu() : NULL;
@@ -229,20 +219,20 @@ int BPF_PROG(waiter_woken, struct task_struct* task) {
 
 // What a thread is waiting for, as far as can be told from outside; 0 if it is not a lock.
 static __always_inline __u64 tag_of_blocked(struct task_struct* task) {
-  if (task->flags & (PF_EXITING | PF_IO_WORKER)) return 0;
+  if (FIELD(task, flags) & (PF_EXITING | PF_IO_WORKER)) return 0;
   const struct pt_regs* registers = user_registers(task);
-  if (!(task->flags & PF_KTHREAD) && is_in_syscall(registers) &&
+  if (!(FIELD(task, flags) & PF_KTHREAD) && is_in_syscall(registers) &&
       is_futex_call(task, syscall_number(registers))) {
     return traces_futexes ? futex_tag(task, registers) : 0;
   }
-  const __u32 state = task->__state & (STATE_UNINTERRUPTIBLE | STATE_NO_LOAD);
+  const __u32 state = run_state_of(task) & (STATE_UNINTERRUPTIBLE | STATE_NO_LOAD);
   return traces_kernel_locks && state == STATE_UNINTERRUPTIBLE ? lock_tag(LOCK_KERNEL_UNKNOWN, 0)
                                                                : 0;
 }
 
 static __always_inline void adopt_sleep(struct task_struct* task) {
   const __u64 tag = tag_of_blocked(task);
-  struct lock_wait* sleep = tag ? new_sleep_of(task) : NULL;
+  struct lock_wait* sleep = tag ? state_for(task) : NULL;
   if (!sleep || sleep->wait.timer.began_ns) return;
   sleep->tag = tag;
   if (!adopt_wait(&sleep->wait.timer, WAIT_BEFORE_TRACE)) return;
@@ -252,19 +242,19 @@ static __always_inline void adopt_sleep(struct task_struct* task) {
 }
 
 // Runs before the trace starts, for the waits that no hook saw begin.
-SEC("iter/task")
-int adopt_waiters(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
+TASK_ITERATOR
+int adopt_waiters(task_iteration* context) {
+  struct task_struct* task = visited_task(context);
   if (task && is_target(task)) adopt_sleep(task);
   return 0;
 }
 
 // Runs then too, for their stacks, and after each interval, for the waits that go on.
-SEC("iter.s/task")
-int visit_waiters(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
+SLEEPING_TASK_ITERATOR
+int visit_waiters(task_iteration* context) {
+  struct task_struct* task = visited_task(context);
   struct lock_wait* sleep = task && is_target(task) ? sleep_of(task) : NULL;
-  if (!sleep || !photograph_wait(context->meta->seq, task, &sleep->wait)) return 0;
+  if (!sleep || !photograph_wait(output_of(context), task, &sleep->wait)) return 0;
   if (current_interval()) settle_off_cpu(task, &sleep->wait, sleep->tag, true);
   return 0;
 }

@@ -3,22 +3,18 @@
 #include "bpf/lib/kernel_stack_memo.bpf.h"
 #include "bpf/lib/off_cpu.bpf.h"
 #include "bpf/lib/target.bpf.h"
+#include "bpf/lib/thread_store.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-const volatile struct offcputime_config config;
+const volatile struct offcputime_config config = {};
 
-struct {
-  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, int);
-  __type(value, struct off_cpu_wait);
-} waits SEC(".maps");
+THREAD_STORE(struct off_cpu_wait)
 
 static __always_inline bool is_traced(struct task_struct* task) {
-  if (!is_target(task) || task->pid == 0) return false;
-  if (config.only_user_threads) return !(task->flags & PF_KTHREAD);
-  return !config.only_kernel_threads || (task->flags & PF_KTHREAD);
+  if (!is_target(task) || is_idle_task(task)) return false;
+  if (config.only_user_threads) return !(FIELD(task, flags) & PF_KTHREAD);
+  return !config.only_kernel_threads || (FIELD(task, flags) & PF_KTHREAD);
 }
 
 static __always_inline bool is_wanted_state(__u32 state) {
@@ -33,38 +29,32 @@ static __always_inline bool has_wanted_length(const struct off_cpu_wait* wait, _
 }
 
 static __always_inline struct off_cpu_wait* wait_of(struct task_struct* task) {
-  return is_traced(task) ? bpf_task_storage_get(&waits, task, NULL, 0) : NULL;
+  return is_traced(task) ? find_state(task) : NULL;
 }
 
-static __always_inline struct off_cpu_wait* new_wait_of(struct task_struct* task) {
-  struct off_cpu_wait* wait =
-      bpf_task_storage_get(&waits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-  if (!wait && current_interval()) count_loss(current_interval(), 0, 1, 0);
-  return wait;
-}
-
-SEC("tp_btf/sched_switch")
+TRACEPOINT(sched_switch)
 int BPF_PROG(thread_switched, bool preempted, struct task_struct* previous,
-             struct task_struct* next, unsigned int previous_state) {
+             struct task_struct* next) {
+  const __u32 previous_state = leaving_state(ctx);
   const __u32 state = preempted ? TASK_RUNNING : previous_state;
   const bool leaves = is_traced(previous) && is_wanted_state(state);
   const bool returns = !config.captures_on_return && is_traced(next);
   if (!leaves && !returns) return 0;
   const __u64 interval = current_interval();
   const __u64 now_ns = bpf_ktime_get_ns();
-  struct off_cpu_wait* wait = leaves ? new_wait_of(previous) : NULL;
+  struct off_cpu_wait* wait = leaves ? state_for(previous) : NULL;
   if (wait) {
     const __u64 stack = config.captures_on_return ? STACK_NONE : capture_stack(ctx, CONTEXT_TASK);
     leave_cpu(wait, stack, state == TASK_RUNNING, now_ns);
   }
-  wait = returns ? bpf_task_storage_get(&waits, next, NULL, 0) : NULL;
+  wait = returns ? find_state(next) : NULL;
   if (wait) return_to_cpu(next, wait, interval, now_ns, 0, has_wanted_length(wait, now_ns));
   return 0;
 }
 
-SEC("tp_btf/sched_exit_tp")
+TRACEPOINT(sched_exit_tp)
 int BPF_PROG(thread_returned) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   struct off_cpu_wait* wait = wait_of(task);
   if (!wait || !is_waiting(&wait->timer)) return 0;
   const __u64 interval = current_interval();
@@ -75,7 +65,7 @@ int BPF_PROG(thread_returned) {
   return 0;
 }
 
-SEC("tp_btf/sched_waking")
+TRACEPOINT(sched_waking)
 int BPF_PROG(thread_woken, struct task_struct* task) {
   struct off_cpu_wait* wait = wait_of(task);
   if (wait) note_waker(ctx, wait);
@@ -84,12 +74,12 @@ int BPF_PROG(thread_woken, struct task_struct* task) {
 
 // Runs before the trace starts and after each interval, for the threads that no hook will report
 // in time: those that were blocked already, and those that still are.
-SEC("iter.s/task")
-int visit_blocked(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
+SLEEPING_TASK_ITERATOR
+int visit_blocked(task_iteration* context) {
+  struct task_struct* task = visited_task(context);
   if (!task || !is_traced(task) || is_on_cpu(task)) return 0;
-  const bool adoptable = is_wanted_state(task->__state) && !(task->flags & PF_EXITING);
-  struct off_cpu_wait* wait = adoptable ? new_wait_of(task) : wait_of(task);
+  const bool adoptable = is_wanted_state(run_state_of(task)) && !(FIELD(task, flags) & PF_EXITING);
+  struct off_cpu_wait* wait = adoptable ? state_for(task) : wait_of(task);
   if (!wait) return 0;
   if (adoptable) adopt_blocked(wait);
   if (!is_waiting(&wait->timer)) return 0;
@@ -97,7 +87,7 @@ int visit_blocked(struct bpf_iter__task* context) {
   const __u64 interval = current_interval();
   const bool counts = interval && has_wanted_length(wait, interval);
   const bool needs_stack = counts || !config.captures_on_return;
-  if (needs_stack && !photograph_wait(context->meta->seq, task, wait)) return 0;
+  if (needs_stack && !photograph_wait(output_of(context), task, wait)) return 0;
   if (interval) settle_off_cpu(task, wait, 0, counts);
   return 0;
 }

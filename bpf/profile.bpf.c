@@ -1,11 +1,12 @@
 // Counts the stacks on which a timer or another event finds the target.
 #include "bpf/profile.h"
+#include "bpf/lib/atomic.bpf.h"
 #include "bpf/lib/event_hook.bpf.h"
 #include "bpf/lib/stack.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-const volatile struct profile_config config;
+const volatile struct profile_config config = {};
 
 struct bpf_perf_event_data {
   __u64 sample_period;
@@ -29,7 +30,7 @@ static __always_inline struct cpu_state* cpu_state(void) {
 }
 
 static __always_inline bool is_sampled(struct task_struct* task) {
-  if (!is_target(task) || (task->pid == 0 && !config.includes_idle)) return false;
+  if (!is_target(task) || (is_idle_task(task) && !config.includes_idle)) return false;
   const __u32 cpu = bpf_get_smp_processor_id() % PROFILE_MAX_CPUS;
   return !(config.skipped_cpus[cpu / 8] >> cpu % 8 & 1);
 }
@@ -38,19 +39,19 @@ static __always_inline bool is_sampled(struct task_struct* task) {
 static __always_inline bool is_due(__u32 tag) {
   if (config.period == 1) return true;
   struct cpu_state* state = cpu_state();
-  return state && (__sync_fetch_and_add(&state->events[tag], 1) + 1) % config.period == 0;
+  return state && (fetch_and_add(&state->events[tag], 1) + 1) % config.period == 0;
 }
 
 SEC("perf_event")
 int on_sample(struct bpf_perf_event_data* sample) {
-  if (is_sampled(bpf_get_current_task_btf()) && is_due(0))
+  if (is_sampled(current_task()) && is_due(0))
     count_current_stack(sample, CONTEXT_INTERRUPT, 0, sample->sample_period * config.period);
   return 0;
 }
 
-SEC("tp_btf/sched_switch")
-int BPF_PROG(on_switch, bool preempted, struct task_struct* previous, struct task_struct* next,
-             unsigned int previous_state) {
+TRACEPOINT(sched_switch)
+int BPF_PROG(on_switch, bool preempted, struct task_struct* previous, struct task_struct* next) {
+  const __u32 previous_state = leaving_state(ctx);
   if (!is_sampled(previous) || (previous_state & TASK_DEAD)) return 0;
   // The scheduler's own test, by which getrusage(2) counts.
   const __u32 tag =
@@ -62,15 +63,15 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* previous, struct tas
 // A uprobe's program can be preempted with its scratch half filled. The next thread on that CPU
 // takes the other scratch, which no timer needs in such a trace. A third has its event lost.
 static __always_inline void on_event(void* hook, __u32 event) {
-  if (!is_sampled(bpf_get_current_task_btf()) || !is_due(0)) return;
+  if (!is_sampled(current_task()) || !is_due(0)) return;
   struct cpu_state* state = cpu_state();
   if (!state) return;
   __u32 context = CONTEXT_TASK;
   __u64* is_taken = &state->scratch_is_taken[CONTEXT_TASK];
-  if (__sync_lock_test_and_set(is_taken, 1)) {
+  if (swap_word(is_taken, 1)) {
     context = CONTEXT_INTERRUPT;
     is_taken = &state->scratch_is_taken[CONTEXT_INTERRUPT];
-    if (__sync_lock_test_and_set(is_taken, 1)) {
+    if (swap_word(is_taken, 1)) {
       if (current_interval()) count_loss(current_interval(), 0, 1, config.period);
       return;
     }

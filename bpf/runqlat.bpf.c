@@ -4,24 +4,20 @@
 #include "bpf/lib/rivals.bpf.h"
 #include "bpf/lib/run_queue.bpf.h"
 #include "bpf/lib/target.bpf.h"
+#include "bpf/lib/thread_store.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-const volatile struct runqlat_config config;
+const volatile struct runqlat_config config = {};
 
-__u64 unfinished_waits;
+__u64 unfinished_waits = 0;
 
 struct thread_state {
   struct run_queue_wait wait;
   struct ticket ticket;
 };
 
-struct {
-  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, int);
-  __type(value, struct thread_state);
-} threads SEC(".maps");
+THREAD_STORE(struct thread_state)
 
 // The waits that have no row: all of them, unless there are rows and the table is full.
 struct {
@@ -60,9 +56,10 @@ static __always_inline void note_cpu_cgroup(struct task_struct* task) {
 static __always_inline struct runqlat_key key_of(struct task_struct* task, __u64 interval) {
   switch (config.rows) {
     case ROWS_BY_PROCESS:
-      return (struct runqlat_key){interval, task->tgid, task->group_leader->start_time};
+      return (struct runqlat_key){interval, FIELD(task, tgid),
+                                  FIELD(task, group_leader, start_time)};
     case ROWS_BY_THREAD:
-      return (struct runqlat_key){interval, task->pid, task->start_time};
+      return (struct runqlat_key){interval, FIELD(task, pid), FIELD(task, start_time)};
     case ROWS_BY_PID_NAMESPACE:
       return (struct runqlat_key){interval, pid_namespace_of(task)};
     default:
@@ -75,7 +72,7 @@ static __always_inline struct runqlat_row* row_of(struct task_struct* task, __u6
   const struct runqlat_key key = key_of(task, interval);
   struct runqlat_row* row = find_or_add(&rows, &key, &empty);
   if (!row || (config.rows != ROWS_BY_PROCESS && config.rows != ROWS_BY_THREAD)) return row;
-  copy_comm(row->comm, config.rows == ROWS_BY_THREAD ? task : task->group_leader);
+  copy_comm(row->comm, config.rows == ROWS_BY_THREAD ? task : FIELD(task, group_leader));
   if (!row->pid) {
     row->pid = visible_pid(task);
     row->tid = visible_tid(task);
@@ -101,13 +98,6 @@ static __always_inline void count_part(struct task_struct* task, struct run_queu
   if (totals) add_part(totals, part, false);
 }
 
-static __always_inline struct thread_state* state_for(struct task_struct* task) {
-  struct thread_state* state =
-      bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-  if (!state && current_interval()) count_loss(current_interval(), 0, 1, 0);
-  return state;
-}
-
 // A thread that a quota holds is not kept waiting by whoever runs.
 static __always_inline void stand_in_line(struct thread_state* state, struct task_struct* task,
                                           __u64 now_ns) {
@@ -115,7 +105,7 @@ static __always_inline void stand_in_line(struct thread_state* state, struct tas
 }
 
 static __always_inline void switch_in(struct task_struct* task, __u64 interval, __u64 now_ns) {
-  struct thread_state* state = bpf_task_storage_get(&threads, task, NULL, 0);
+  struct thread_state* state = find_state(task);
   if (!state) return;
   leave_line(&state->ticket, now_ns);
   struct run_queue_part late;
@@ -135,7 +125,7 @@ static __always_inline void preempt(struct task_struct* task, struct line* line,
 }
 
 // Attached first, so that every wait that is seen to begin is seen to end.
-SEC("tp_btf/sched_switch")
+TRACEPOINT(sched_switch)
 int BPF_PROG(switched, bool preempted, struct task_struct* previous, struct task_struct* next) {
   const bool begins_wait = stays_runnable(previous, preempted) && is_traced(previous);
   const bool ends_wait = is_traced(next);
@@ -146,7 +136,7 @@ int BPF_PROG(switched, bool preempted, struct task_struct* previous, struct task
   const __u64 now_ns = bpf_ktime_get_ns();
   if (line->counted_ns < interval) settle_line(line, previous, interval);
   advance_line(line, now_ns);
-  if (previous->tgid != next->tgid) charge_rival(line, previous, interval);
+  if (FIELD(previous, tgid) != FIELD(next, tgid)) charge_rival(line, previous, interval);
   if (is_idle_task(next)) clear_line(line);
   if (ends_wait) switch_in(next, interval, now_ns);
   if (begins_wait) preempt(previous, line, now_ns);
@@ -162,41 +152,41 @@ static __always_inline int wake(struct task_struct* task) {
   return 0;
 }
 
-SEC("tp_btf/sched_migrate_task")
+TRACEPOINT(sched_migrate_task)
 int BPF_PROG(migrated, struct task_struct* task, int to_cpu) {
   if (!is_traced(task)) return 0;
-  struct thread_state* state = bpf_task_storage_get(&threads, task, NULL, 0);
+  struct thread_state* state = find_state(task);
   if (state && state->ticket.is_valid) join_line(&state->ticket, to_cpu, bpf_ktime_get_ns());
   return 0;
 }
 
-SEC("tp_btf/sched_wakeup")
+TRACEPOINT(sched_wakeup)
 int BPF_PROG(woken, struct task_struct* task) { return wake(task); }
 
-SEC("tp_btf/sched_wakeup_new")
+TRACEPOINT(sched_wakeup_new)
 int BPF_PROG(born, struct task_struct* task) { return wake(task); }
 
 // Runs once, before the trace starts: a thread that is starved throughout passes no hook.
-SEC("iter/task")
-int adopt_waits(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
+TASK_ITERATOR
+int adopt_waits(task_iteration* context) {
+  struct task_struct* task = visited_task(context);
   if (!task || !is_traced(task)) return 0;
   note_cpu_cgroup(task);
-  struct thread_state* state = task->__state == TASK_RUNNING ? state_for(task) : NULL;
+  struct thread_state* state = run_state_of(task) == TASK_RUNNING ? state_for(task) : NULL;
   if (state && adopt_queue_wait(&state->wait, task)) stand_in_line(state, task, bpf_ktime_get_ns());
   return 0;
 }
 
 // Runs as each interval ends.
-SEC("iter/task")
-int settle_waits(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
+TASK_ITERATOR
+int settle_waits(task_iteration* context) {
+  struct task_struct* task = visited_task(context);
   if (!task) return 0;
   const __u64 interval = current_interval();
   struct line* line = is_on_cpu(task) ? line_of(cpu_of(task)) : NULL;
   if (line) settle_line(line, task, interval);
 
-  struct thread_state* state = bpf_task_storage_get(&threads, task, NULL, 0);
+  struct thread_state* state = find_state(task);
   if (!is_traced(task)) {
     if (state) leave_line(&state->ticket, interval);  // it was moved out of the cgroup
     return 0;

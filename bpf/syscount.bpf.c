@@ -3,12 +3,13 @@
 #include "bpf/lib/counter.bpf.h"
 #include "bpf/lib/syscall.bpf.h"
 #include "bpf/lib/target.bpf.h"
+#include "bpf/lib/thread_store.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-const volatile struct syscount_config config;
+const volatile struct syscount_config config = {};
 
-__u64 unfinished_calls;
+__u64 unfinished_calls = 0;
 
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -26,12 +27,7 @@ struct {
 } rows SEC(".maps");
 
 // When the thread's call began, or 0 between calls.
-struct {
-  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, int);
-  __type(value, __u64);
-} call_starts SEC(".maps");
+THREAD_STORE(__u64)
 
 struct call {
   __u64 id;
@@ -53,7 +49,7 @@ static __always_inline void count_in_row(struct task_struct* task, __u64 interva
   static const struct syscount_row empty;
   struct syscount_key key = {interval, call.id, 0};
   if (config.by_process)
-    key = (struct syscount_key){interval, task->tgid, task->group_leader->start_time};
+    key = (struct syscount_key){interval, FIELD(task, tgid), FIELD(task, group_leader, start_time)};
   if (config.by_cgroup) key.id = cgroup_id_of(task);
   struct syscount_row* row = find_or_add(&rows, &key, &empty);
   if (!row) {
@@ -62,14 +58,14 @@ static __always_inline void count_in_row(struct task_struct* task, __u64 interva
   }
   add_call(&row->totals, call, true);
   if (!config.by_process) return;
-  copy_comm(row->comm, task->group_leader);
+  copy_comm(row->comm, FIELD(task, group_leader));
   if (!row->pid) row->pid = visible_pid(task);
 }
 
 static __always_inline bool is_wanted(struct task_struct* task, struct call call) {
   if (config.only_failures && !call.error) return false;
   if (config.only_errno && call.error != config.only_errno) return false;
-  if (config.parent_pid && visible_pid(task->real_parent) != config.parent_pid) return false;
+  if (config.parent_pid && visible_pid(FIELD(task, real_parent)) != config.parent_pid) return false;
   if (!config.filters_calls) return true;
   __u64 slot = syscall_slot(call.id);
   barrier_var(slot);  // keeps the bounds check where the verifier can see it
@@ -93,31 +89,31 @@ static __always_inline bool count_call(struct task_struct* task, __u64 interval,
 // record is clear made a call that seccomp refused before the entry hook.
 static __always_inline __u64 time_in_call(struct task_struct* task, const __u64* start_ns,
                                           __u64 now_ns) {
-  if (start_ns && !*start_ns) return 0;
-  return time_between(clipped_to_trace(start_ns ? *start_ns : task->start_time), now_ns);
+  if (start_ns ? !*start_ns : has_refused_thread()) return 0;
+  return time_between(clipped_to_trace(start_ns ? *start_ns : FIELD(task, start_time)), now_ns);
 }
 
 static __always_inline __u64 finish_timing(struct task_struct* task) {
   if (!config.times_calls) return 0;
   const __u64 now_ns = bpf_ktime_get_ns();
-  __u64* start_ns = bpf_task_storage_get(&call_starts, task, NULL, 0);
+  __u64* start_ns = find_state(task);
   const __u64 time_ns = time_in_call(task, start_ns, now_ns);
   if (start_ns) *start_ns = 0;
   return time_ns;
 }
 
-SEC("tp_btf/sys_enter")
+TRACEPOINT(sys_enter)
 int BPF_PROG(call_entered) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   if (!is_target(task)) return 0;
-  __u64* start_ns = bpf_task_storage_get(&call_starts, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  __u64* start_ns = try_state_for(task);
   if (start_ns) *start_ns = bpf_ktime_get_ns();
   return 0;
 }
 
-SEC("tp_btf/sys_exit")
+TRACEPOINT(sys_exit)
 int BPF_PROG(call_returned, struct pt_regs* registers, long result) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   if (!is_target(task)) return 0;
   const __u64 interval = current_interval();
   struct call call = {syscall_id(task, syscall_number(registers)), finish_timing(task),
@@ -127,7 +123,7 @@ int BPF_PROG(call_returned, struct pt_regs* registers, long result) {
   return 0;
 }
 
-SEC("tp_btf/sched_process_exit")
+TRACEPOINT(sched_process_exit)
 int BPF_PROG(thread_exited, struct task_struct* task) {
   if (!is_target(task)) return 0;
   const __u64 id = syscall_id(task, syscall_number(user_registers(task)));
@@ -137,14 +133,14 @@ int BPF_PROG(thread_exited, struct task_struct* task) {
 }
 
 // Runs once, after the last interval, so that the time of a call that hangs is not missing.
-SEC("iter/task")
-int count_unfinished(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
-  if (!task || (task->flags & (PF_KTHREAD | PF_EXITING)) || !is_target(task)) return 0;
+TASK_ITERATOR
+int count_unfinished(task_iteration* context) {
+  struct task_struct* task = visited_task(context);
+  if (!task || (FIELD(task, flags) & (PF_KTHREAD | PF_EXITING)) || !is_target(task)) return 0;
   const struct pt_regs* registers = user_registers(task);
   if (!is_in_syscall(registers)) return 0;
   const __u64 end_ns = current_interval();
-  const __u64* start_ns = bpf_task_storage_get(&call_starts, task, NULL, 0);
+  const __u64* start_ns = find_state(task);
   const struct call call = {syscall_id(task, syscall_number(registers)),
                             time_in_call(task, start_ns, end_ns)};
   if (call.time_ns && count_call(task, previous_interval(end_ns), call)) ++unfinished_calls;

@@ -8,17 +8,10 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-const volatile struct syssnoop_config config;
+const volatile struct syssnoop_config config = {};
 
 // Set at the end. The hooks then leave the records alone, for the iterator to send.
-volatile bool stopped;
-
-struct {
-  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, int);
-  __type(value, struct call_record);
-} running_calls SEC(".maps");
+volatile bool stopped = false;
 
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -27,11 +20,6 @@ struct {
 
 static __always_inline const volatile struct call_plan* plan_of(__u64 id) {
   return &config.plans[at_most(syscall_slot(id), SYSCALL_SLOTS)];
-}
-
-static __always_inline struct call_record* record_of(struct task_struct* task, bool creates) {
-  return bpf_task_storage_get(&running_calls, task, NULL,
-                              creates ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
 }
 
 static __always_inline __u64 size_to_capture(const struct call_header* call, __u32 capture,
@@ -49,11 +37,13 @@ static __always_inline __u64 size_to_capture(const struct call_header* call, __u
 }
 
 // Global, so that the verifier follows it once. `arguments[at + 1]` of the last is the result.
-__noinline int capture_argument(struct call_record* record, __u64 at, __u32 capture, __u64 task) {
+__noinline int capture_argument(REFERENCE(struct call_record) reference, __u64 at, __u32 capture,
+                                __u64 task) {
+  struct call_record* record = REFERENT(&thread_states, reference);
   if (!record) return 0;
   at = at_most(at, CALL_ARGUMENTS - 1);
   const __u64* argument = record->call.arguments + at;
-  if (capture == CAPTURE_FILE) return capture_file(record, at, task, *argument);
+  if (capture == CAPTURE_FILE) return capture_file(reference, at, task, *argument);
   if (!*argument) return 0;
   int was_read;
   if (capture == CAPTURE_STRING) {
@@ -68,8 +58,10 @@ __noinline int capture_argument(struct call_record* record, __u64 at, __u32 capt
   return 0;
 }
 
-static __always_inline void begin_call(struct call_header* call, struct task_struct* task,
+static __always_inline void begin_call(struct call_record* record, struct task_struct* task,
                                        const struct pt_regs* registers, __u64 id) {
+  KEEP_KEY(record, task);
+  struct call_header* call = &record->call;
   volatile __u64* to = call->arguments;
 #pragma unroll
   for (int at = 0; at < CALL_ARGUMENTS; ++at)
@@ -85,19 +77,19 @@ static __always_inline void begin_call(struct call_header* call, struct task_str
   call->tid = visible_tid(task);
 }
 
-__noinline int capture_inputs(struct call_record* record) {
+VERIFIED_ONCE int capture_inputs(struct call_record* record) {
   if (!record) return 0;
   const volatile struct call_plan* plan = plan_of(record->call.id);
   for (int at = 0; at < CALL_ARGUMENTS; ++at) {
     const __u32 capture = plan->captures[at];
     if (capture != CAPTURE_NOTHING && capture < CAPTURE_BYTES_OUT)
-      capture_argument(record, at, capture, bpf_get_current_task());
+      capture_argument(REFERENCE_TO(record), at, capture, bpf_get_current_task());
   }
   return 0;
 }
 
 // Also tries again for the inputs that were not resident: the call has since faulted them in.
-__noinline int capture_outputs(struct call_record* record) {
+VERIFIED_ONCE int capture_outputs(struct call_record* record) {
   if (!record) return 0;
   const volatile struct call_plan* plan = plan_of(record->call.id);
   const bool succeeded = !errno_of(record->call.result);
@@ -105,10 +97,10 @@ __noinline int capture_outputs(struct call_record* record) {
   for (int at = 0; at < CALL_ARGUMENTS; ++at) {
     const __u32 capture = plan->captures[at];
     if (capture >= CAPTURE_BYTES_OUT ? succeeded : record->call.unread >> at & 1)
-      capture_argument(record, at, capture, 0);
+      capture_argument(REFERENCE_TO(record), at, capture, 0);
   }
   if (succeeded && plan->captures[CALL_RESULT] == CAPTURE_FILE)
-    capture_file(record, CALL_RESULT, bpf_get_current_task(), record->call.result);
+    capture_file(REFERENCE_TO(record), CALL_RESULT, bpf_get_current_task(), record->call.result);
   return 0;
 }
 
@@ -142,14 +134,14 @@ static __always_inline bool starts_command(struct task_struct* task, long number
 
 static __always_inline int enter_call(void* hook, const struct pt_regs* registers, long number,
                                       bool takes_stack) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   if (!is_target(task) && !starts_command(task, number)) return 0;
   const __u64 id = syscall_id(task, number);
   const __u32 flags = plan_of(id)->flags;
   if (!(flags & PLAN_WANTED)) return 0;
-  struct call_record* record = record_of(task, true);
+  struct call_record* record = try_state_for(task);
   if (!record || stopped) return 0;
-  begin_call(&record->call, task, registers, id);
+  begin_call(record, task, registers, id);
   if (flags & PLAN_CAPTURES) capture_inputs(record);
   // These leave no caller to return to.
   if (takes_stack && ((flags & PLAN_EXECS) || never_returns(id)))
@@ -171,12 +163,9 @@ static __always_inline struct call_record* adopt_call(struct task_struct* task,
                        ? NR_RT_SIGRETURN
                        : syscall_id(task, syscall_number(registers));
   if (!(plan_of(id)->flags & PLAN_WANTED) || is_first_return(id, result)) return NULL;
-  struct call_record* record = record_of(task, true);
-  if (!record) {
-    if (current_interval()) count_loss(current_interval(), 0, 1, 0);
-    return NULL;
-  }
-  begin_call(&record->call, task, registers, id);
+  struct call_record* record = state_for(task);
+  if (!record) return NULL;
+  begin_call(record, task, registers, id);
   capture_inputs(record);
   if (is_known_thread) record->call.start_ns = bpf_ktime_get_ns();
   return record;
@@ -184,9 +173,9 @@ static __always_inline struct call_record* adopt_call(struct task_struct* task,
 
 static __always_inline int leave_call(void* hook, const struct pt_regs* registers, long result,
                                       bool takes_stack) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   if (!is_target(task) || stopped) return 0;
-  struct call_record* record = record_of(task, false);
+  struct call_record* record = find_state(task);
   if (!record || record->call.state != CALL_RUNNING)
     record = adopt_call(task, registers, result, record != NULL);
   if (!record) return 0;
@@ -202,32 +191,32 @@ static __always_inline int leave_call(void* hook, const struct pt_regs* register
 }
 
 // The loader picks one pair, so that a trace without stacks need not wait for the walk's checking.
-SEC("tp_btf/sys_enter")
+TRACEPOINT(sys_enter)
 int BPF_PROG(call_entered, struct pt_regs* registers, long number) {
   return enter_call(ctx, registers, number, false);
 }
 
-SEC("tp_btf/sys_exit")
+TRACEPOINT(sys_exit)
 int BPF_PROG(call_returned, struct pt_regs* registers, long result) {
   return leave_call(ctx, registers, result, false);
 }
 
-SEC("tp_btf/sys_enter")
+TRACEPOINT(sys_enter)
 int BPF_PROG(call_entered_with_stack, struct pt_regs* registers, long number) {
   return enter_call(ctx, registers, number, true);
 }
 
-SEC("tp_btf/sys_exit")
+TRACEPOINT(sys_exit)
 int BPF_PROG(call_returned_with_stack, struct pt_regs* registers, long result) {
   return leave_call(ctx, registers, result, true);
 }
 
 // A child that has just forked has few of its pages mapped, and after the exec they are gone. What
 // could not be read of its strings is read from the new program's copies.
-SEC("tp_btf/sched_process_exec")
+TRACEPOINT(sched_process_exec)
 int BPF_PROG(program_replaced, struct task_struct* task, int old_tid,
              struct linux_binprm* program) {
-  struct call_record* record = stopped ? NULL : record_of(task, false);
+  struct call_record* record = stopped ? NULL : find_state(task);
   if (!record || record->call.state != CALL_RUNNING) return 0;
   const volatile struct call_plan* plan = plan_of(record->call.id);
   const __u32 path_at = plan->captures[0] == CAPTURE_FILE;  // execveat begins with a folder
@@ -246,7 +235,7 @@ static __always_inline void capture_blocked_inputs(struct call_record* record,
     const __u64* argument = record->call.arguments + at;
     if (!(record->call.unread >> at & 1)) continue;
     if (capture == CAPTURE_FILE) {
-      capture_file(record, at, task_address, *argument);
+      capture_file(REFERENCE_TO(record), at, task_address, *argument);
     } else if (capture == CAPTURE_STRING ||
                (capture >= CAPTURE_BYTES && capture <= CAPTURE_TIMESPEC)) {
       capture_from_task(record, task, at, *argument,
@@ -258,26 +247,26 @@ static __always_inline void capture_blocked_inputs(struct call_record* record,
 
 // Runs once, after the hooks have stopped. A thread without a record has been in its call since
 // before they were attached.
-SEC("iter.s/task")
-int send_unfinished(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
-  if (!task || (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) || !is_target(task))
+SLEEPING_TASK_ITERATOR
+int send_unfinished(task_iteration* context) {
+  struct task_struct* task = visited_task(context);
+  if (!task || (FIELD(task, flags) & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) || !is_target(task))
     return 0;
-  struct call_record* record = record_of(task, false);
+  struct call_record* record = find_state(task);
   if (!record) {
     const struct pt_regs* registers = user_registers(task);
     const __u64 id = syscall_id(task, syscall_number(registers));
     if (!is_in_syscall(registers) || !(plan_of(id)->flags & PLAN_WANTED)) return 0;
-    record = record_of(task, true);
+    record = try_state_for(task);
     if (!record) return 0;
-    begin_call(&record->call, task, registers, id);
+    begin_call(record, task, registers, id);
     record->call.unread = ~0;
   }
   record->call.end_ns = current_interval();
   if (record->call.state != CALL_RUNNING || !passes_filters(&record->call)) return 0;
   capture_blocked_inputs(record, task, address_of(task));
   if (stack_config.user_frames && !record->call.stack) {
-    record->call.stack = photograph_stack(context->meta->seq, task);
+    record->call.stack = photograph_stack(output_of(context), task);
     if (record->call.stack == STACK_NONE) return 0;
   }
   send_call(record, previous_interval(current_interval()));

@@ -4,6 +4,7 @@
 #include "bpf/lib/off_cpu.bpf.h"
 #include "bpf/lib/run_queue.bpf.h"
 #include "bpf/lib/target.bpf.h"
+#include "bpf/lib/thread_store.bpf.h"
 #include "bpf/lib/time_cells.bpf.h"
 #include "bpf/lib/wait_cause.bpf.h"
 
@@ -14,7 +15,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 _Static_assert(ACTIVITIES <= CELL_ACTIVITIES, "each activity has its overflow");
 
-const volatile struct whyslow_config config;
+const volatile struct whyslow_config config = {};
 
 enum phase { PHASE_RUNNING, PHASE_BLOCKED, PHASE_QUEUED };
 
@@ -35,36 +36,24 @@ struct thread_state {
   struct off_cpu_wait absence;
 };
 
-struct {
-  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, int);
-  __type(value, struct thread_state);
-} threads SEC(".maps");
+THREAD_STORE(struct thread_state)
 
 static __always_inline bool is_traced(struct task_struct* task) {
   return is_target(task) && !is_idle_task(task);
 }
 
 static __always_inline struct thread_state* known_state(struct task_struct* task) {
-  return is_traced(task) ? bpf_task_storage_get(&threads, task, NULL, 0) : NULL;
-}
-
-static __always_inline struct thread_state* state_for(struct task_struct* task) {
-  struct thread_state* state =
-      bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-  if (!state && current_interval()) count_loss(current_interval(), 0, 1, 0);
-  return state;
+  return is_traced(task) ? find_state(task) : NULL;
 }
 
 static __always_inline __u64 take_faults(struct thread_state* state, struct task_struct* task) {
   const __u64 before = state->faults;
-  state->faults = stall_view(task)->min_flt + stall_view(task)->maj_flt;
+  state->faults = FIELD(stall_view(task), min_flt) + FIELD(stall_view(task), maj_flt);
   return state->faults - before;
 }
 
 static __always_inline bool is_being_killed(struct task_struct* task) {
-  return stall_view(task)->pending.signal.sig[0] >> (SIGKILL - 1) & 1;
+  return FIELD(stall_view(task), pending.signal.sig[0]) >> (SIGKILL - 1) & 1;
 }
 
 static __always_inline __u32 tag_of(const struct cell_key* key) {
@@ -215,9 +204,9 @@ static __always_inline void switch_in(struct task_struct* task, __u64 interval, 
 }
 
 // Attached first, so that every wait that is seen to begin is seen to end.
-SEC("tp_btf/sched_switch")
-int BPF_PROG(switched, bool preempted, struct task_struct* previous, struct task_struct* next,
-             unsigned int previous_state) {
+TRACEPOINT(sched_switch)
+int BPF_PROG(switched, bool preempted, struct task_struct* previous, struct task_struct* next) {
+  const __u32 previous_state = leaving_state(ctx);
   const bool leaves = is_traced(previous);
   const bool returns = is_traced(next);
   if (!leaves && !returns) return 0;
@@ -230,16 +219,16 @@ int BPF_PROG(switched, bool preempted, struct task_struct* previous, struct task
 
 // Without sched_exit_tp a stack must be taken before the wait's length is known. This is a program
 // of its own so that its frames and the other's do not add up against BPF's 512 bytes of stack.
-SEC("tp_btf/sched_switch")
+TRACEPOINT(sched_switch)
 int BPF_PROG(left, bool preempted, struct task_struct* previous) {
   struct thread_state* state = known_state(previous);
   if (state && is_waiting(&state->timer)) state->absence.stack = capture_stack(ctx, CONTEXT_TASK);
   return 0;
 }
 
-SEC("tp_btf/sched_exit_tp")
+TRACEPOINT(sched_exit_tp)
 int BPF_PROG(returned) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   struct thread_state* state = known_state(task);
   if (!state || !state->owes_stack) return 0;
   state->owes_stack = false;
@@ -248,14 +237,14 @@ int BPF_PROG(returned) {
   return 0;
 }
 
-SEC("tp_btf/sched_waking")
+TRACEPOINT(sched_waking)
 int BPF_PROG(waking, struct task_struct* task) {
   struct thread_state* state = known_state(task);
   if (!state) return 0;
-  struct task_struct* waker = bpf_get_current_task_btf();
+  struct task_struct* waker = current_task();
   state->ending = ENDED_BY_INTERRUPT;
-  if (waker->pid == task->pid || !can_end_wait(&state->cause, waker)) return 0;
-  state->waker = waker->pid;
+  if (FIELD(waker, pid) == FIELD(task, pid) || !can_end_wait(&state->cause, waker)) return 0;
+  state->waker = FIELD(waker, pid);
   state->charge.waker_pid = visible_pid(waker);
   state->charge.waker_tid = visible_tid(waker);
   copy_comm(state->charge.waker_comm, waker);
@@ -275,14 +264,14 @@ static __always_inline int advance(struct thread_state* state, struct task_struc
   return 0;
 }
 
-SEC("tp_btf/sched_wakeup")
+TRACEPOINT(sched_wakeup)
 int BPF_PROG(woken, struct task_struct* task) {
   struct thread_state* state = known_state(task);
   if (state && state->phase != PHASE_BLOCKED) state->ending = ENDED_UNSEEN;
   return advance(state && state->phase == PHASE_BLOCKED ? state : NULL, task, PHASE_QUEUED);
 }
 
-SEC("tp_btf/sched_wakeup_new")
+TRACEPOINT(sched_wakeup_new)
 int BPF_PROG(born, struct task_struct* task) {
   struct thread_state* state = is_traced(task) ? state_for(task) : NULL;
   if (state) begin_phase(state, task, PHASE_QUEUED, bpf_ktime_get_ns());
@@ -295,7 +284,7 @@ static __always_inline void adopt_running(struct task_struct* task) {
   if (state && adopt_wait(&state->timer, bpf_ktime_get_ns())) take_faults(state, task);
 }
 
-SEC("tp_btf/sched_process_exec")
+TRACEPOINT(sched_process_exec)
 int BPF_PROG(started, struct task_struct* task) {
   if (is_traced(task)) adopt_running(task);
   return 0;
@@ -303,12 +292,12 @@ int BPF_PROG(started, struct task_struct* task) {
 
 SEC("perf_event")
 int on_sample(struct pt_regs* sample) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   if (!is_traced(task)) return 0;
   adopt_running(task);
   const struct pt_regs* user = user_registers(task);
   __u64 tag = IN_KERNEL;
-  if ((long)saved_pc(sample) >= 0) {  // the kernel has the upper half
+  if ((long)sampled_pc(sample) >= 0) {  // the kernel has the upper half
     tag = IN_USER_CODE;
   } else if (is_stalled_on_memory(task)) {
     tag = IN_RECLAIM;
@@ -324,27 +313,27 @@ static __always_inline __u64 first_argument(const void* hook) { return word_at(h
 
 static __always_inline int note_transfer(struct task_struct* task, __u64 socket, bool is_send) {
   if (note_traffic(socket, is_send) != ROLE_SERVER) return 0;
-  struct thread_state* state = bpf_task_storage_get(&threads, task, NULL, 0);
+  struct thread_state* state = find_state(task);
   if (state) note_served(&state->cause, socket, is_send);
   return 0;
 }
 
-SEC("tp_btf/sock_send_length")
+TRACEPOINT(sock_send_length)
 int BPF_PROG(sent, struct sock* socket, int bytes) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   return bytes > 0 && is_traced(task) ? note_transfer(task, first_argument(ctx), true) : 0;
 }
 
-SEC("tp_btf/sock_recv_length")
+TRACEPOINT(sock_recv_length)
 int BPF_PROG(received, struct sock* socket, int bytes) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   return bytes > 0 && is_traced(task) ? note_transfer(task, first_argument(ctx), false) : 0;
 }
 
 // For kernels without those two.
-SEC("tp_btf/sys_exit")
+TRACEPOINT(sys_exit)
 int BPF_PROG(call_returned, struct pt_regs* registers, long bytes) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   if (bytes <= 0 || !is_traced(task)) return 0;
   const __u32 call = call_kind_of(task, registers);
   if (call != CALL_READ && call != CALL_WRITE) return 0;
@@ -354,7 +343,7 @@ int BPF_PROG(call_returned, struct pt_regs* registers, long bytes) {
 }
 
 static __always_inline void adopt(struct thread_state* state, struct task_struct* task) {
-  const __u32 task_state = task->__state;
+  const __u32 task_state = run_state_of(task);
   const __u64 since_ns = current_interval() ? bpf_ktime_get_ns() : WAIT_BEFORE_TRACE;
   const enum phase phase = is_on_cpu(task)              ? PHASE_RUNNING
                            : task_state == TASK_RUNNING ? PHASE_QUEUED
@@ -388,11 +377,12 @@ static __always_inline void settle(struct thread_state* state, struct task_struc
 }
 
 // Runs before the trace starts and after each interval, for the time that no hook reports.
-SEC("iter.s/task")
-int visit_threads(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
+SLEEPING_TASK_ITERATOR
+int visit_threads(task_iteration* context) {
+  struct task_struct* task = visited_task(context);
   if (!task || !is_traced(task)) return 0;
-  struct thread_state* state = task->flags & PF_EXITING ? known_state(task) : state_for(task);
+  struct thread_state* state =
+      FIELD(task, flags) & PF_EXITING ? known_state(task) : state_for(task);
   if (!state) return 0;
   if (!state->timer.began_ns) adopt(state, task);
   if (current_interval()) settle(state, task);
@@ -400,13 +390,13 @@ int visit_threads(struct bpf_iter__task* context) {
 }
 
 // Runs after visit_threads, for the stacks of the threads that are off the CPU.
-SEC("iter.s/task")
-int photograph_threads(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
+SLEEPING_TASK_ITERATOR
+int photograph_threads(task_iteration* context) {
+  struct task_struct* task = visited_task(context);
   struct thread_state* state = task && !is_on_cpu(task) ? known_state(task) : NULL;
   if (!state || !is_waiting(&state->timer) || !is_waiting(&state->absence.timer)) return 0;
   const bool needs_stack = current_interval() || !config.captures_on_return;
-  if (needs_stack && !photograph_wait(context->meta->seq, task, &state->absence)) return 0;
+  if (needs_stack && !photograph_wait(output_of(context), task, &state->absence)) return 0;
   if (current_interval()) settle_off_cpu(task, &state->absence, state->settled, true);
   return 0;
 }

@@ -4,6 +4,7 @@
 #include "process/target.h"
 #include "session/event_listing.h"
 #include "session/machine_check.h"
+#include "session/trace_command.h"
 
 namespace tracelet {
 
@@ -19,6 +20,7 @@ int eventlist_main(int argc, char** argv) {
                            "Find the binary as this process does, in its container");
   command.flag("--check", checks, "Say whether each tool can run here, and if not, why");
   for (const char* other : {"PATTERN", "--binary", "--pid"}) command.exclusive("--check", other);
+  add_btf_option(command);
   add_output_options(command, output, ReportKind::counters);
   command.example("'block:*'", "the block layer's tracepoints, with their arguments");
   command.example("-b libc alloc", "functions of libc to probe");

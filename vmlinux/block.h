@@ -41,6 +41,15 @@ struct bio {
   struct blkcg_gq* bi_blkg;  // only with CONFIG_BLK_CGROUP
 } KERNEL_TYPE;
 
+struct bio___old {
+  struct gendisk* bi_disk;  // before Linux 5.12
+} KERNEL_TYPE;
+
+struct request_queue;
+
+// This tracepoint left in Linux 5.11, when its neighbours lost their leading arguments.
+typedef void (*btf_trace_block_sleeprq)(void*, struct request_queue*, struct bio*, int);
+
 struct request {
   struct bio* bio;
 } KERNEL_TYPE;

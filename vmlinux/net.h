@@ -1,7 +1,7 @@
 // Sockets, and the epoll sets that watch them.
 #pragma once
 
-#include "vmlinux/core.h"
+#include "vmlinux/containers.h"
 
 #define AF_UNIX 1
 #define AF_INET 2
@@ -73,12 +73,6 @@ struct unix_address {
 struct unix_sock {
   struct unix_address* addr;
   struct sock* peer;
-} KERNEL_TYPE;
-
-struct rb_node {
-  unsigned long __rb_parent_color;
-  struct rb_node* rb_right;
-  struct rb_node* rb_left;
 } KERNEL_TYPE;
 
 struct rb_root_cached {

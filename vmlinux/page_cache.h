@@ -1,7 +1,7 @@
 // Files, their pages in the cache, and their mappings.
 #pragma once
 
-#include "vmlinux/core.h"
+#include "vmlinux/containers.h"
 
 #define S_IFMT 0170000
 #define S_IFBLK 0060000
@@ -10,10 +10,8 @@
 #define RWSEM_WRITER_LOCKED 1
 #define RWSEM_READER_SHIFT 8
 #define RWSEM_OWNER_FLAGS 7UL
-#define XA_CHUNK_SHIFT 6
-#define XA_CHUNK_SIZE 64
 
-enum pageflags { PG_locked, PG_writeback, PG_uptodate, PG_head, PG_readahead };
+enum pageflags { PG_locked, PG_writeback, PG_uptodate, PG_head, PG_reclaim };
 enum { MM_FILEPAGES };
 
 typedef struct {
@@ -23,25 +21,6 @@ typedef struct {
 struct rw_semaphore {
   atomic_long_t count;
   atomic_long_t owner;
-} KERNEL_TYPE;
-
-struct xa_node {
-  unsigned char shift;
-  unsigned char count;
-  unsigned char nr_values;
-  void* slots[XA_CHUNK_SIZE];
-} KERNEL_TYPE;
-
-struct xarray {
-  void* xa_head;
-} KERNEL_TYPE;
-
-struct hlist_node {
-  struct hlist_node* next;
-} KERNEL_TYPE;
-
-struct hlist_head {
-  struct hlist_node* first;
 } KERNEL_TYPE;
 
 struct qstr {
@@ -79,7 +58,7 @@ struct inode {
 struct address_space {
   struct inode* host;
   struct xarray i_pages;
-  struct rw_semaphore invalidate_lock;
+  struct rw_semaphore invalidate_lock;  // not in Linux 5.10
   unsigned long nrpages;
 } KERNEL_TYPE;
 
@@ -92,6 +71,13 @@ struct folio {
 
 struct folio___old {
   unsigned char _folio_order;
+} KERNEL_TYPE;
+
+// What the cache holds before Linux 5.16.
+struct page {
+  struct address_space* mapping;
+  unsigned long index;
+  unsigned char compound_order;  // in the second of a huge page
 } KERNEL_TYPE;
 
 struct file {
@@ -121,6 +107,17 @@ struct vm_area_struct {
   unsigned long vm_flags;
   unsigned long vm_pgoff;
   struct file* vm_file;
+} KERNEL_TYPE;
+
+// Before Linux 6.1 a process's mappings are in a red-black tree.
+struct vm_area_struct___old {
+  struct rb_node vm_rb;
+} KERNEL_TYPE;
+
+struct mm_struct___old {
+  struct {
+    struct rb_node* rb_node;
+  } mm_rb;
 } KERNEL_TYPE;
 
 struct vm_fault {

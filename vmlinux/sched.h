@@ -5,6 +5,7 @@
 
 struct rq {
   __u64 clock;
+  __u64 clock_task;
   __u64 clock_pelt;
   unsigned long lost_idle_time;
 } KERNEL_TYPE;
@@ -17,6 +18,12 @@ struct cfs_rq {
   __u64 throttled_clock_pelt_time;
   __u64 throttled_clock_self;  // not in Linux 6.1
   __u64 throttled_clock_self_time;
+} KERNEL_TYPE;
+
+// Early releases of Linux 5.10 and 5.15.
+struct cfs_rq___old {
+  __u64 throttled_clock_task;
+  __u64 throttled_clock_task_time;
 } KERNEL_TYPE;
 
 struct sched_entity {
@@ -51,7 +58,6 @@ struct task_struct___stalls {
   } children;
 } KERNEL_TYPE;
 
-#define TASK_INTERRUPTIBLE 0x001
 #define TASK_UNINTERRUPTIBLE 0x002
 #define TASK_STOPPED_OR_TRACED 0x00c
 #define TASK_NOLOAD 0x400

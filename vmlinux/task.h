@@ -1,7 +1,7 @@
 // Tasks, their IDs and their memory.
 #pragma once
 
-#include "vmlinux/core.h"
+#include "vmlinux/containers.h"
 
 #if defined(__TARGET_ARCH_x86)
 #include "vmlinux/x86.h"
@@ -10,11 +10,14 @@
 #endif
 
 #define TASK_RUNNING 0x00
+#define TASK_INTERRUPTIBLE 0x01
 #define TASK_DEAD 0x80
+#define TASK_WAKING 0x200
 
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
 #define PF_WQ_WORKER 0x00000020
+#define PF_MEMALLOC_NOFS 0x00040000
 #define PF_KTHREAD 0x00200000
 
 struct ns_common {
@@ -22,6 +25,9 @@ struct ns_common {
 } KERNEL_TYPE;
 
 struct pid_namespace {
+  struct {
+    struct xarray idr_rt;
+  } idr;
   struct ns_common ns;
 } KERNEL_TYPE;
 
@@ -32,6 +38,7 @@ struct upid {
 
 struct pid {
   unsigned int level;
+  struct hlist_head tasks[1];
   struct upid numbers[1];
 } KERNEL_TYPE;
 
@@ -43,6 +50,7 @@ struct mm_struct {
 struct task_struct {
   struct thread_info thread_info;
   unsigned int __state;
+  void* stack;
   unsigned int flags;
   unsigned int on_cpu;  // a byte in newer kernels; libbpf resizes the load only if it is unsigned
   struct mm_struct* mm;
@@ -52,14 +60,21 @@ struct task_struct {
   struct task_struct* real_parent;
   struct task_struct* group_leader;
   struct pid* thread_pid;
+  struct hlist_node pid_links[1];
   int* clear_child_tid;
   __u64 utime;
   __u64 stime;
   __u64 start_time;
   char comm[16];
   __u64 self_exec_id;
+  void* journal_info;
   struct css_set* cgroups;
   struct thread_struct thread;
+} KERNEL_TYPE;
+
+struct task_struct___old {
+  long state;        // before Linux 5.14
+  unsigned int cpu;  // before Linux 5.16
 } KERNEL_TYPE;
 
 struct seq_file;

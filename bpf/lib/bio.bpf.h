@@ -8,10 +8,26 @@
 #include "bpf/lib/target.bpf.h"
 #include "vmlinux/block.h"
 
-static __always_inline __u32 operation_of(struct bio* bio) { return bio->bi_opf & REQ_OP_MASK; }
+// A tracepoint's bio: its first argument, and before Linux 5.11 the one with this index.
+static __always_inline struct bio* bio_argument(const unsigned long long* arguments,
+                                                int old_index) {
+  if (!TRACELET_PORTABLE) return (struct bio*)arguments[0];
+  return (struct bio*)word_at(arguments +
+                              (bpf_core_type_exists(btf_trace_block_sleeprq) ? old_index : 0));
+}
+
+static __always_inline struct gendisk* disk_of(struct bio* bio) {
+  const struct bio___old* old = (const void*)bio;
+  if (TRACELET_PORTABLE && bpf_core_field_exists(old->bi_disk)) return FIELD(old, bi_disk);
+  return FIELD(bio, bi_bdev, bd_disk);
+}
+
+static __always_inline __u32 operation_of(struct bio* bio) {
+  return FIELD(bio, bi_opf) & REQ_OP_MASK;
+}
 
 static __always_inline bool is_writeback(struct task_struct* task, struct bio* bio) {
-  if (!(task->flags & PF_WQ_WORKER) || operation_of(bio) != REQ_OP_WRITE) return false;
+  if (!(FIELD(task, flags) & PF_WQ_WORKER) || operation_of(bio) != REQ_OP_WRITE) return false;
   return HAS_PAGE_FLAG(word_at(BPF_CORE_READ(bio, bi_io_vec, bv_page)), PG_writeback);
 }
 

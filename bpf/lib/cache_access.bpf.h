@@ -5,9 +5,12 @@
 
 #include "bpf/lib/cache_rows.bpf.h"
 #include "bpf/lib/syscall.bpf.h"
+#include "bpf/lib/thread_store.bpf.h"
 #include "bpf/lib/unused_pages.bpf.h"
 
 #define MOST_FOLIOS (1 << 20)  // in one access: a read is at most 2 GiB
+// The portable build looks no further: a batch of a read has up to 31, and a fault's window 16.
+#define MOST_FOLIOS_AT_ONCE 32
 
 // Pages of a file that one system call or fault has dealt with.
 struct call_pages {
@@ -29,12 +32,7 @@ struct cache_thread {
   __u64 fault_address;  // 0 if it is not known
 };
 
-struct {
-  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, int);
-  __type(value, struct cache_thread);
-} cache_threads SEC(".maps");
+THREAD_STORE(struct cache_thread)
 
 struct access {
   struct cache_thread* thread;
@@ -46,29 +44,26 @@ struct access {
 
 // Files in memory use some of the page cache's code, but have no disk to miss to.
 static __always_inline bool is_disk_file(struct address_space* mapping) {
-  const unsigned long magic = mapping->host->i_sb->s_magic;
+  const unsigned long magic = FIELD(mapping, host, i_sb, s_magic);
   return magic != TMPFS_MAGIC && magic != HUGETLBFS_MAGIC && magic != RAMFS_MAGIC;
 }
 
 // Differs between two system calls of a thread if they are reads, or not of the same kind.
 static __always_inline __u64 current_call(struct task_struct* task) {
   const struct task_struct___accounted* accounted = (const void*)task;
-  const __u64 reads = bpf_core_field_exists(accounted->ioac.syscr) ? accounted->ioac.syscr : 0;
+  const __u64 reads =
+      bpf_core_field_exists(accounted->ioac.syscr) ? FIELD(accounted, ioac.syscr) : 0;
   return reads << 16 ^ syscall_number(user_registers(task));
 }
 
 // False if the event is not to be counted.
 static __always_inline bool begin_access(struct access* access, struct address_space* mapping) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   if (!is_target(task) || !is_disk_file(mapping)) return false;
   const __u64 interval = current_interval();
   if (!interval) return false;
-  struct cache_thread* thread =
-      bpf_task_storage_get(&cache_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-  if (!thread) {
-    count_loss(interval, 0, 1, 0);
-    return false;
-  }
+  struct cache_thread* thread = state_for(task);
+  if (!thread) return false;
   *access = (struct access){thread, mapping, address_of(mapping), current_call(task), interval};
   return true;
 }

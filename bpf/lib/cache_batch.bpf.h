@@ -13,7 +13,7 @@ static __always_inline __u64 position_of(struct task_struct* task, __u32 descrip
 // A batch that ends at a folio still on its way from disk is not reported, so a read that waits may
 // have begun before `reported`. Its system call tells where.
 static __always_inline __u64 start_of_read(const struct access* access, struct pages reported) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   const struct pt_regs* registers = user_registers(task);
   const int call = syscall_number(registers);
   if (call == NR_SENDFILE || call == NR_SPLICE) {
@@ -30,7 +30,7 @@ static __always_inline __u64 start_of_read(const struct access* access, struct p
   return wanted.end == reported.end ? wanted.first : reported.first;
 }
 
-static long pass_present_folio(__u32 step, struct folio_walk* walk) {
+static __always_inline long pass_present_folio(__u32 step, struct folio_walk* walk) {
   const struct cached_folio folio = folio_at(walk->mapping, walk->left.first);
   if (folio.is_present) walk->left.first = folio.pages.end;
   return !folio.is_present || !page_count(walk->left);
@@ -47,7 +47,7 @@ static __always_inline void count_batch(const struct access* access, struct page
   used = common_pages(used, pages_of_file(access->mapping));
   if (page_count(used) > 1 && !is_wholly_cached(access->mapping)) {
     struct folio_walk walk = {access->mapping, access->file, used};
-    bpf_loop(MOST_FOLIOS, pass_present_folio, &walk, 0);
+    REPEAT(MOST_FOLIOS, MOST_FOLIOS_AT_ONCE, pass_present_folio, &walk);
     if (walk.left.first < used.end) used.end = walk.left.first;
   }
   if (count_read(access, asked, used) && !continues) {

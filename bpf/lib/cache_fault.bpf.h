@@ -18,23 +18,54 @@ struct fault_reach {
 
 static long note_reach(struct task_struct* task, struct vm_area_struct* area,
                        struct fault_reach* reach) {
-  if (!area->vm_file) return 0;
+  if (!FIELD(area, vm_file)) return 0;
   const __u64 page = reach->address >> PAGE_SHIFT;
   const __u64 table = page & ~(TABLE_PAGES - 1ULL);
-  const struct pages mapped = pages_of_bytes(area->vm_start, area->vm_end);
+  const struct pages mapped = pages_of_bytes(FIELD(area, vm_start), FIELD(area, vm_end));
   const struct pages near = common_pages(mapped, (struct pages){table, table + TABLE_PAGES});
-  const __u64 to_index = area->vm_pgoff - mapped.first;
-  reach->mapping = area->vm_file->f_mapping;
+  const __u64 to_index = FIELD(area, vm_pgoff) - mapped.first;
+  reach->mapping = FIELD(area, vm_file, f_mapping);
   reach->index = page + to_index;
   reach->pages = (struct pages){near.first + to_index, near.end + to_index};
-  reach->may_copy = (area->vm_flags & (VM_WRITE | VM_SHARED)) == VM_WRITE;
+  reach->may_copy = (FIELD(area, vm_flags) & (VM_WRITE | VM_SHARED)) == VM_WRITE;
   return 0;
 }
+
+#if TRACELET_PORTABLE
+#define MOST_TREE_LEVELS 40
+
+// The current process's mapping with this address; 0 if it has none, or they are in a maple tree.
+__noinline __u64 area_address_at(__u64 address) {
+  const struct mm_struct___old* memory = (const void*)FIELD(current_task(), mm);
+  if (!bpf_core_field_exists(memory->mm_rb)) return 0;
+  const struct rb_node* node = FIELD(memory, mm_rb.rb_node);
+  for (int level = 0; node && level < MOST_TREE_LEVELS; ++level) {
+    const struct vm_area_struct* area =
+        (const void*)node - bpf_core_field_offset(struct vm_area_struct___old, vm_rb);
+    if (address < FIELD(area, vm_start)) {
+      node = FIELD(node, rb_left);
+    } else if (address >= FIELD(area, vm_end)) {
+      node = FIELD(node, rb_right);
+    } else {
+      return (__u64)area;
+    }
+  }
+  return 0;
+}
+
+static __always_inline void find_reach(struct fault_reach* reach) {
+  note_reach(NULL, (struct vm_area_struct*)area_address_at(reach->address), reach);
+}
+#else
+static __always_inline void find_reach(struct fault_reach* reach) {
+  bpf_find_vma(current_task(), reach->address, note_reach, reach, 0);
+}
+#endif
 
 // `mapping` is null unless the thread's fault address is known and lies in a mapped file.
 static __always_inline struct fault_reach reach_of_fault(const struct cache_thread* thread) {
   struct fault_reach reach = {thread->fault_address};
-  if (reach.address) bpf_find_vma(bpf_get_current_task_btf(), reach.address, note_reach, &reach, 0);
+  if (reach.address) find_reach(&reach);
   return reach;
 }
 
@@ -80,7 +111,7 @@ static __always_inline struct pages without_last_mapped(const struct access* acc
   return pages;
 }
 
-static long use_folio(__u32 step, struct folio_walk* walk) {
+static __always_inline long use_folio(__u32 step, struct folio_walk* walk) {
   const struct cached_folio folio = folio_at(walk->mapping, walk->left.first);
   if (walk->waits ? folio.is_present : folio.is_mappable) {
     const struct pages part = common_pages(folio.pages, walk->left);
@@ -125,7 +156,7 @@ static __always_inline void count_fault(const struct access* access, struct page
   struct folio_walk walk = {access->mapping, access->file, pages,
                             waits,           unknown_zero, unknown_zero};
   if (has_unused || !is_wholly_cached(access->mapping)) {
-    bpf_loop(MOST_FOLIOS, use_folio, &walk, 0);
+    REPEAT(MOST_FOLIOS, MOST_FOLIOS_AT_ONCE, use_folio, &walk);
   } else {
     walk.used = page_count(pages);
   }

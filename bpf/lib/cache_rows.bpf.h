@@ -7,7 +7,7 @@
 
 #define PATH_DEPTH 32
 
-const volatile struct cachestat_config config;
+const volatile struct cachestat_config config = {};
 
 // What has no row: everything, unless the report is broken down.
 struct {
@@ -26,7 +26,7 @@ struct {
 } rows SEC(".maps");
 
 // A global function, so that the verifier follows its loop once.
-__noinline int write_names(struct cachestat_row* row, __u64 dentry_address) {
+VERIFIED_ONCE int write_names(struct cachestat_row* row, __u64 dentry_address) {
   const struct dentry* dentry = (const struct dentry*)dentry_address;
   __u64 at = 0;
   for (int depth = 0; row && depth < PATH_DEPTH; ++depth) {
@@ -43,8 +43,8 @@ __noinline int write_names(struct cachestat_row* row, __u64 dentry_address) {
 
 // The hooks have no struct file, so the name is that of the inode's first link in the dentry cache.
 static __always_inline void name_file(struct cachestat_row* row, struct inode* inode) {
-  row->is_block_device = (inode->i_mode & S_IFMT) == S_IFBLK;
-  row->device = row->is_block_device ? inode->i_rdev : inode->i_sb->s_dev;
+  row->is_block_device = (FIELD(inode, i_mode) & S_IFMT) == S_IFBLK;
+  row->device = row->is_block_device ? FIELD(inode, i_rdev) : FIELD(inode, i_sb, s_dev);
   const char* alias = (const char*)BPF_CORE_READ(inode, i_dentry.first);
   if (!alias) return;
   const __u64 offset = bpf_core_field_exists(struct dentry___old, d_u)
@@ -55,20 +55,21 @@ static __always_inline void name_file(struct cachestat_row* row, struct inode* i
 
 static __always_inline struct cachestat_row* row_for(__u64 interval, struct inode* inode) {
   static const struct cachestat_row empty;
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   struct cachestat_key key = {interval};
   if (config.by_process) {
-    key = (struct cachestat_key){interval, task->tgid, task->group_leader->start_time};
+    key =
+        (struct cachestat_key){interval, FIELD(task, tgid), FIELD(task, group_leader, start_time)};
   } else if (config.by_file) {
-    key.id = inode->i_ino;
-    key.birth = (__u64)inode->i_sb->s_dev << 32 | inode->i_generation;
+    key.id = FIELD(inode, i_ino);
+    key.birth = (__u64)FIELD(inode, i_sb, s_dev) << 32 | FIELD(inode, i_generation);
   } else {
     key.id = cgroup_id_of(task);
   }
   struct cachestat_row* row = find_or_add(&rows, &key, &empty);
   if (!row) return NULL;
   if (config.by_file && !row->names[0]) name_file(row, inode);
-  if (config.by_process) copy_comm(row->comm, task->group_leader);
+  if (config.by_process) copy_comm(row->comm, FIELD(task, group_leader));
   if (config.by_process && !row->pid) row->pid = visible_pid(task);
   return row;
 }
@@ -87,7 +88,7 @@ static __always_inline struct cache_totals* totals_for(__u64 interval, struct in
 static __always_inline void count_pages(__u64 interval, struct address_space* mapping,
                                         struct cache_totals pages) {
   if (!(pages.hits | pages.misses | pages.readahead | pages.dirtied | pages.evicted)) return;
-  struct cache_totals* sums = totals_for(interval, mapping->host);
+  struct cache_totals* sums = totals_for(interval, FIELD(mapping, host));
   if (!sums) return;
   if (pages.hits) __sync_fetch_and_add(&sums->hits, pages.hits);
   if (pages.misses) __sync_fetch_and_add(&sums->misses, pages.misses);

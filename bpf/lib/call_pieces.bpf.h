@@ -3,9 +3,13 @@
 
 #include "bpf/lib/call_record.h"
 #include "bpf/lib/syscall.bpf.h"
+#include "bpf/lib/task_iterator.bpf.h"
+#include "bpf/lib/thread_store.bpf.h"
 
 #define PAGE_BYTES 4096
 #define MOST_STRINGS 32
+
+THREAD_STORE(struct call_record)
 
 struct piece {
   struct piece_header header;
@@ -34,8 +38,8 @@ static __always_inline __u64 at_most(__u64 value, __u64 limit) {
 }
 
 // This and the next are global, so that the verifier follows each once. 0 if nothing was read.
-__noinline int capture_memory(struct call_record* record, __u32 argument, __u64 address,
-                              __u64 size_bytes) {
+VERIFIED_ONCE int capture_memory(struct call_record* record, __u32 argument, __u64 address,
+                                 __u64 size_bytes) {
   struct piece* piece = record ? next_piece(record) : NULL;
   size_bytes = at_most(size_bytes, PIECE_BYTES);
   if (!piece || bpf_probe_read_user(piece->bytes, size_bytes, (const void*)address)) return 0;
@@ -44,8 +48,8 @@ __noinline int capture_memory(struct call_record* record, __u32 argument, __u64 
 }
 
 // A string keeps its NUL unless it was cut.
-__noinline int capture_string(struct call_record* record, __u32 argument, __u64 address,
-                              bool in_kernel) {
+VERIFIED_ONCE int capture_string(struct call_record* record, __u32 argument, __u64 address,
+                                 bool in_kernel) {
   struct piece* piece = record ? next_piece(record) : NULL;
   if (!piece) return 0;
   long size_bytes = in_kernel
@@ -58,7 +62,7 @@ __noinline int capture_string(struct call_record* record, __u32 argument, __u64 
 }
 
 // Keeps all of the strings that fit, or none if one of them is not resident.
-__noinline int capture_strings(struct call_record* record, __u32 argument, __u64 array) {
+VERIFIED_ONCE int capture_strings(struct call_record* record, __u32 argument, __u64 array) {
   if (!record) return 0;
   const __u16 before_bytes = record->call.pieces_bytes;
   const __u32 word_bytes = record->call.id & SYSCALL_32_BIT ? 4 : 8;
@@ -84,10 +88,10 @@ static __always_inline void capture_from_task(struct call_record* record, struct
   struct piece* piece = next_piece(record);
   if (!piece) return;
   size_bytes = at_most(size_bytes, PIECE_BYTES);
-  if (bpf_copy_from_user_task(piece->bytes, size_bytes, (const void*)address, task, 0)) {
+  if (read_task_memory(piece->bytes, size_bytes, (const void*)address, task)) {
     // A string may end just before a page that is not mapped.
     size_bytes = at_most(PAGE_BYTES - address % PAGE_BYTES, PIECE_BYTES);
-    if (bpf_copy_from_user_task(piece->bytes, size_bytes, (const void*)address, task, 0)) return;
+    if (read_task_memory(piece->bytes, size_bytes, (const void*)address, task)) return;
   }
   keep_piece(record, piece, argument, PIECE_MEMORY, size_bytes);
 }

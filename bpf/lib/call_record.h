@@ -77,4 +77,5 @@ struct call_header {
 struct call_record {
   struct call_header call;
   __u8 pieces[CALL_PIECES_BYTES];
+  __u64 key;  // see REFERENCE(); never sent
 };

@@ -12,18 +12,20 @@
 // A pointer that came from the list of links has no type that the verifier knows.
 #define CGROUP_FIELD(pointer, field)                                                \
   (target_config.cgroup_route == CGROUP_ROUTE_LINKS ? BPF_CORE_READ(pointer, field) \
-                                                    : (pointer)->field)
+                                                    : FIELD(pointer, field))
 
 // The cgroup whose CPU controller governs the task. Null on a kernel without that controller.
 static __always_inline struct cgroup* cpu_cgroup_of(struct task_struct* task) {
   if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, cpu_cgrp_id)) return NULL;
-  struct cgroup_subsys_state** states = task->cgroups->subsys;
-  return states[bpf_core_enum_value(enum cgroup_subsys_id, cpu_cgrp_id)]->cgroup;
+  struct cgroup_subsys_state** states = FIELD(task, cgroups)->subsys;
+  struct cgroup_subsys_state* state =
+      POINTER_AT(states, bpf_core_enum_value(enum cgroup_subsys_id, cpu_cgrp_id));
+  return FIELD(state, cgroup);
 }
 
 static __always_inline __u64 cpu_cgroup_id_of(struct task_struct* task) {
   struct cgroup* cgroup = cpu_cgroup_of(task);
-  return cgroup ? cgroup->kn->id : 0;
+  return cgroup ? FIELD(cgroup, kn, id) : 0;
 }
 
 // A global function, so that the verifier follows its loop once.
@@ -44,7 +46,7 @@ __noinline __u64 linked_cgroup_address(__u64 set_address) {
 }
 
 static __always_inline struct cgroup* cgroup_of(struct task_struct* task) {
-  if (target_config.cgroup_route == CGROUP_ROUTE_UNIFIED) return task->cgroups->dfl_cgrp;
+  if (target_config.cgroup_route == CGROUP_ROUTE_UNIFIED) return FIELD(task, cgroups, dfl_cgrp);
   if (target_config.cgroup_route == CGROUP_ROUTE_CPU) return cpu_cgroup_of(task);
   return (struct cgroup*)linked_cgroup_address((__u64)BPF_CORE_READ(task, cgroups));
 }

@@ -1,7 +1,7 @@
 // Sums and maxima. Only those that are `shared` between CPUs pay for atomic operations.
 #pragma once
 
-#include "vmlinux/core.h"
+#include "bpf/lib/atomic.bpf.h"
 
 #define RAISE_ATTEMPTS 4
 
@@ -17,6 +17,6 @@ static __always_inline void raise_to(__u64* maximum, __u64 value, bool shared) {
   if (!shared && value > *maximum) *maximum = value;
   for (int attempt = 0; shared && attempt < RAISE_ATTEMPTS; ++attempt) {
     const __u64 seen = *(volatile __u64*)maximum;
-    if (value <= seen || __sync_val_compare_and_swap(maximum, seen, value) == seen) return;
+    if (value <= seen || swap_word_if(maximum, seen, value) == seen) return;
   }
 }

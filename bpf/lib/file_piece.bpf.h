@@ -20,7 +20,7 @@ struct path_walk {
 
 // The walk keeps its length and its outcome in the piece's header, where the verifier does not
 // track them.
-static long walk_up(__u32 step, struct path_walk* walk) {
+static __always_inline long walk_up(__u32 step, struct path_walk* walk) {
   struct piece_header* header = &walk->piece->header;
   const struct vfsmount* mounted = walk->at.mnt;
   const struct dentry* dentry = walk->at.dentry;
@@ -54,7 +54,7 @@ static __always_inline void describe_path(struct piece* piece, const struct file
   bpf_core_read(&walk.at, sizeof walk.at, &file->f_path);
   bpf_core_read(&walk.root, sizeof walk.root, &folders->root);
   const struct dentry* dentry = walk.at.dentry;
-  bpf_loop(PATH_STEPS, walk_up, &walk, 0);
+  REPEAT(PATH_STEPS, PATH_STEPS, walk_up, &walk);
   if (piece->header.kind == PIECE_PATH && BPF_CORE_READ(dentry, d_parent) != dentry &&
       !BPF_CORE_READ((const struct dentry___hashed*)dentry, d_hash.pprev)) {
     piece->header.kind = PIECE_DELETED_PATH;
@@ -105,8 +105,9 @@ static __always_inline const void* file_of(const struct task_struct* task, __u32
 }
 
 // Global, so that the verifier follows it once.
-__noinline int capture_file(struct call_record* record, __u32 argument, __u64 task_address,
-                            int descriptor) {
+__noinline int capture_file(REFERENCE(struct call_record) reference, __u32 argument,
+                            __u64 task_address, int descriptor) {
+  struct call_record* record = REFERENT(&thread_states, reference);
   struct piece* piece = record && descriptor >= 0 ? next_piece(record) : NULL;
   const struct file___named* file = piece ? file_of((const void*)task_address, descriptor) : NULL;
   if (!file) return 0;

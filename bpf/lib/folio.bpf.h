@@ -1,11 +1,11 @@
 // Looks into the page cache: which folio holds a page of a file, and how large it is.
 #pragma once
 
-#include "bpf/lib/kernel_word.bpf.h"
+#include "bpf/lib/builds.bpf.h"
+#include "bpf/lib/xarray.bpf.h"
 #include "vmlinux/page_cache.h"
 
 #define PAGE_SHIFT 12
-#define XARRAY_LEVELS 11
 
 // Pages of one file, by index. `end` is the first that is not among them.
 struct pages {
@@ -16,7 +16,8 @@ struct pages {
 struct cached_folio {
   struct pages pages;
   bool is_present;
-  bool is_mappable;  // a fault on a neighbour would map it too
+  // A fault on a neighbour would map it too. Not so if PG_reclaim marks it to start a read-ahead.
+  bool is_mappable;
 };
 
 static __always_inline __u64 page_count(struct pages pages) {
@@ -42,21 +43,35 @@ static __always_inline struct pages pages_of_bytes(__u64 first_byte, __u64 end_b
 }
 
 static __always_inline struct pages pages_of_file(struct address_space* mapping) {
-  return pages_of_bytes(0, mapping->host->i_size);
+  return pages_of_bytes(0, FIELD(mapping, host, i_size));
 }
 
 static __always_inline bool is_wholly_cached(struct address_space* mapping) {
-  return mapping->nrpages >= pages_of_file(mapping).end;
+  return FIELD(mapping, nrpages) >= pages_of_file(mapping).end;
 }
 
-// A sum in a bpf_loop() starts from this. From a constant, the verifier would follow it turn by
+// A sum in a REPEAT() starts from this. From a constant, the verifier would follow it turn by
 // turn.
-volatile __u64 unknown_zero;
+volatile __u64 unknown_zero = 0;
 
 #define HAS_PAGE_FLAG(flags, name) ((flags) >> bpf_core_enum_value(enum pageflags, name) & 1)
 
+// Before Linux 5.16 a struct page stands in for a folio.
+static __always_inline bool has_folios(void) {
+  return !TRACELET_PORTABLE || bpf_core_field_exists(struct folio, mapping);
+}
+
+static __always_inline struct address_space* mapping_of(struct folio* folio) {
+  const struct page* page = (const void*)folio;
+  return has_folios() ? FIELD(folio, mapping) : FIELD(page, mapping);
+}
+
 static __always_inline __u64 folio_size_pages(const struct folio* folio, __u64 flags) {
   if (!HAS_PAGE_FLAG(flags, PG_head)) return 1;
+  if (!has_folios()) {
+    const struct page* second = (const void*)folio + bpf_core_type_size(struct page);
+    return 1ULL << (FIELD(second, compound_order) & 31);
+  }
   const struct folio___old* old = (const void*)folio;
   const __u8 order = bpf_core_field_exists(old->_folio_order) ? BPF_CORE_READ(old, _folio_order)
                                                               : BPF_CORE_READ(folio, _flags_1);
@@ -64,20 +79,9 @@ static __always_inline __u64 folio_size_pages(const struct folio* folio, __u64 f
 }
 
 static __always_inline struct pages pages_of_folio(struct folio* folio) {
-  return (struct pages){folio->index, folio->index + folio_size_pages(folio, word_at(folio))};
-}
-
-// An xarray's entry is a folio if its two lowest bits are clear. With the second alone set, it is a
-// node, or if small the number of the slot that holds the same folio.
-static __always_inline bool is_internal_entry(__u64 entry) { return (entry & 3) == 2; }
-
-static __always_inline bool is_node_entry(__u64 entry) {
-  return is_internal_entry(entry) && entry > 1 << PAGE_SHIFT;
-}
-
-static __always_inline __u64 entry_in_slot(const struct xa_node* node, __u64 slot) {
-  const char* slots = (const char*)node + bpf_core_field_offset(struct xa_node, slots);
-  return word_at(slots + slot % XA_CHUNK_SIZE * sizeof(void*));
+  const struct page* page = (const void*)folio;
+  const __u64 first = has_folios() ? FIELD(folio, index) : FIELD(page, index);
+  return (struct pages){first, first + folio_size_pages(folio, word_at(folio))};
 }
 
 // 0 if the page is not cached. A global function, so that the verifier follows its loop once.
@@ -105,6 +109,6 @@ static __always_inline struct cached_folio folio_at(struct address_space* mappin
   return (struct cached_folio){{first, first + size},
                                true,
                                HAS_PAGE_FLAG(flags, PG_uptodate) &&
-                                   !HAS_PAGE_FLAG(flags, PG_readahead) &&
+                                   !HAS_PAGE_FLAG(flags, PG_reclaim) &&
                                    !HAS_PAGE_FLAG(flags, PG_locked)};
 }

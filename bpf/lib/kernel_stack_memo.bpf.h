@@ -12,6 +12,15 @@
 #include "bpf/lib/kernel_word.bpf.h"
 #include "bpf/lib/stack.bpf.h"
 
+#if TRACELET_PORTABLE
+
+static __always_inline __u64 capture_returning_stack(void* hook, struct task_struct* task,
+                                                     bool was_preempted) {
+  return capture_stack(hook, CONTEXT_TASK);
+}
+
+#else
+
 #define MEMO_INDEX_BITS 7
 #define MEMO_FRAMES 32
 #define MEMO_CHECKS 64
@@ -156,3 +165,5 @@ static __always_inline __u64 capture_returning_stack(void* hook, struct task_str
   finish_capture(scratch);
   return scratch->hash;
 }
+
+#endif

@@ -27,7 +27,7 @@ static __always_inline void leave_cpu(struct off_cpu_wait* wait, __u64 stack, bo
 // In the waker's context. A wake-up can overtake the switch that it undoes, so the waker is
 // forgotten when the thread runs again and not when it leaves.
 static __always_inline void note_waker(void* hook, struct off_cpu_wait* wait) {
-  struct task_struct* waker = bpf_get_current_task_btf();
+  struct task_struct* waker = current_task();
   wait->waker.stack = capture_stack(hook, CONTEXT_INTERRUPT);
   wait->waker.pid = visible_pid(waker);
   wait->waker.tid = visible_tid(waker);

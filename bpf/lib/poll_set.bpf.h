@@ -1,12 +1,12 @@
 // Searches the descriptors that a thread polls for a socket that awaits a reply.
 #pragma once
 
-#include "bpf/lib/kernel_word.bpf.h"
 #include "bpf/lib/socket.bpf.h"
-#include "vmlinux/task.h"
+#include "bpf/lib/task_iterator.bpf.h"
 
 #define MOST_POLLED 64
 #define MOST_SELECTED 1024
+#define MOST_TREE_MOVES 512  // in the portable build
 #define RB_COLOUR_BITS 3
 
 struct poll_entry {
@@ -21,6 +21,7 @@ struct poll_search {
   __u64 node;  // where the walk of an epoll set's tree is, and where it came from
   __u64 last_node;
   __u64 found;  // the socket
+  __u64 key;
   union {
     struct poll_entry entries[MOST_POLLED];
     __u8 bits[MOST_SELECTED / 8];
@@ -40,16 +41,19 @@ static __always_inline const struct file* file_in_table(__u64 table, __u64 size,
 
 // As a number: the verifier allows no arithmetic on the pointer.
 static __always_inline __u64 file_table_of(struct task_struct* task) {
-  return (__u64)BPF_CORE_READ(task->files->fdt, fd);
+  const struct fdtable* table = FIELD(task, files, fdt);
+  return (__u64)BPF_CORE_READ(table, fd);
 }
 
 static __always_inline const struct file* open_file(struct task_struct* task, __u32 fd) {
-  return file_in_table(file_table_of(task), task->files->fdt->max_fds, fd);
+  return file_in_table(file_table_of(task), FIELD(task, files, fdt, max_fds), fd);
 }
 
 static __always_inline struct poll_search* new_search(__u32 in_iterator) {
   struct poll_search* search = bpf_map_lookup_elem(&poll_searches, &in_iterator);
-  if (search) search->found = 0;
+  if (!search) return NULL;
+  search->found = 0;
+  KEEP_KEY(search, in_iterator);
   return search;
 }
 
@@ -61,23 +65,30 @@ static __always_inline bool examine_file(struct poll_search* search, const struc
   return true;
 }
 
-static long examine_entry(__u32 index, struct poll_search** argument) {
+static __always_inline long examine_entry(__u32 index, struct poll_search** argument) {
   struct poll_search* search = *argument;
   const __u32 fd = search->entries[index % MOST_POLLED].fd;
   return examine_file(search, file_in_table(search->table, search->table_size, fd));
 }
+SHARED_STEP(examine_entry, poll_searches)
 
-static long examine_bit(__u32 fd, struct poll_search** argument) {
+static __always_inline long examine_bit(__u32 fd, struct poll_search** argument) {
   struct poll_search* search = *argument;
   return (search->bits[fd % MOST_SELECTED / 8] >> fd % 8 & 1) &&
          examine_file(search, file_in_table(search->table, search->table_size, fd));
 }
+SHARED_STEP(examine_bit, poll_searches)
 
-__noinline int search_copied_set(struct poll_search* search, __u32 count, int is_select) {
+__noinline int search_copied_set(REFERENCE(struct poll_search) reference, __u32 count,
+                                 int is_select) {
+  struct poll_search* search = REFERENT(&poll_searches, reference);
   if (!search) return 0;
-  struct poll_search* argument = search;
-  if (is_select) return bpf_loop(count, examine_bit, &argument, 0);
-  return bpf_loop(count, examine_entry, &argument, 0);
+  if (is_select) {
+    REPEAT_ON(count, MOST_SELECTED, examine_bit, search);
+  } else {
+    REPEAT_ON(count, MOST_POLLED, examine_entry, search);
+  }
+  return 0;
 }
 
 // The awaiting socket among those that a task gave to poll(2), or to select(2) for reading; or 0.
@@ -91,13 +102,13 @@ static __always_inline __u64 search_user_set(struct task_struct* task, __u64 add
   barrier_var(bytes);
   if (bytes > sizeof search->entries) return 0;
   const void* set = (const void*)address;
-  if (in_iterator ? bpf_copy_from_user_task(search->entries, bytes, set, task, 0)
+  if (in_iterator ? read_task_memory(search->entries, bytes, set, task)
                   : bpf_probe_read_user(search->entries, bytes, set)) {
     return 0;
   }
   search->table = file_table_of(task);
-  search->table_size = task->files->fdt->max_fds;
-  search_copied_set(search, count, is_select);
+  search->table_size = FIELD(task, files, fdt, max_fds);
+  search_copied_set(REFERENCE_TO(search), count, is_select);
   return search->found;
 }
 
@@ -106,7 +117,7 @@ static __always_inline const struct file* file_of_item(__u64 item) {
 }
 
 // One move of an in-order walk that needs no stack. Each node takes up to three.
-static long walk_epoll_tree(__u32 step, struct poll_search** argument) {
+static __always_inline long walk_epoll_tree(__u32 step, struct poll_search** argument) {
   struct poll_search* search = *argument;
   const struct rb_node* node = (const struct rb_node*)search->node;
   const __u64 parent = BPF_CORE_READ(node, __rb_parent_color) & ~RB_COLOUR_BITS;
@@ -124,9 +135,12 @@ static long walk_epoll_tree(__u32 step, struct poll_search** argument) {
   search->node = next;
   return !next;
 }
+SHARED_STEP(walk_epoll_tree, poll_searches)
 
 // Looks at the first item that is ready, then at some `most_items` others. 1 if it was the first.
-__noinline int search_epoll_set(struct poll_search* search, __u64 address, __u32 most_items) {
+__noinline int search_epoll_set(REFERENCE(struct poll_search) reference, __u64 address,
+                                __u32 most_items) {
+  struct poll_search* search = REFERENT(&poll_searches, reference);
   if (!search) return 0;
   const __u64 ready_list = address + bpf_core_field_offset(struct eventpoll, rdllist);
   const __u64 first = word_at((const void*)ready_list);
@@ -134,7 +148,6 @@ __noinline int search_epoll_set(struct poll_search* search, __u64 address, __u32
   if (first != ready_list && examine_file(search, file_of_item(item))) return 1;
   search->node = (__u64)BPF_CORE_READ((const struct eventpoll*)address, rbr.rb_leftmost);
   search->last_node = 0;
-  struct poll_search* argument = search;
-  if (search->node) bpf_loop(2 * most_items, walk_epoll_tree, &argument, 0);
+  if (search->node) REPEAT_ON(2 * most_items, MOST_TREE_MOVES, walk_epoll_tree, search);
   return 0;
 }

@@ -7,7 +7,7 @@
 #include "bpf/lib/python.h"
 #include "bpf/lib/registers.bpf.h"
 #include "bpf/lib/stack_scratch.bpf.h"
-#include "vmlinux/task.h"
+#include "bpf/lib/task_iterator.bpf.h"
 
 #define THREAD_KEYS 32
 #define OBJECT_BYTES 256
@@ -36,11 +36,12 @@ struct python_scratch {
   __u64 code_bytes;
   __u64 file_address;
   __u64 file_hash;
+  __u64 key;
 };
 
 static __always_inline bool python_read(void* to, __u32 size_bytes, __u64 address,
                                         struct task_struct* task) {
-  return (task ? bpf_copy_from_user_task(to, size_bytes, (const void*)address, task, 0)
+  return (task ? read_task_memory(to, size_bytes, (const void*)address, task)
                : bpf_probe_read_user(to, size_bytes, (const void*)address)) == 0;
 }
 
@@ -54,7 +55,7 @@ static __always_inline __u64 python_word(struct python_scratch* python, __u64 ad
   (*(const type*)((const __u8*)(python)->object + (python)->layout.field))
 
 // Global, so that the verifier follows its loop once. The result is left in `text_hash`.
-__noinline int hash_python_text(struct python_scratch* python, const struct python_text* text) {
+VERIFIED_ONCE int hash_python_text(struct python_scratch* python, const struct python_text* text) {
   if (!python || !text) return 0;
   __u64 hash = mix_hash(text->size_bytes, text->character_bytes << 1 | text->is_cut);
   for (__u32 at = 0; at < PYTHON_TEXT_BYTES && at < text->size_bytes; at += sizeof(__u64)) {

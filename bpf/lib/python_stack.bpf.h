@@ -21,14 +21,16 @@ static __always_inline void walk_python(struct stack_scratch* scratch, struct ta
   python->stack.layout = wanted_layout;
   python->cframe = 0;
   struct python_walk walk = {python, other};
-  bpf_loop(THREAD_KEYS, other ? try_others_value : try_own_value, &walk, 0);
+  REPEAT(THREAD_KEYS, THREAD_KEYS, (other ? try_others_value : try_own_value), &walk);
   if (!python->cframe) return;
 
   python->frame = python_word(python, python->cframe + python->layout.cframe_frame, other);
   python->stack.depth = 0;
   python->code_address = python->code_id = python->file_address = 0;
   python->hash = scratch->hash;
-  bpf_loop(PYTHON_MAX_DEPTH - 1, other ? step_others_frame : step_own_frame, &walk, 0);
+  KEEP_KEY(python, scratch->context);
+  REPEAT(PYTHON_MAX_DEPTH - 1, PYTHON_MAX_DEPTH, (other ? step_others_frame : step_own_frame),
+         &walk);
   if (python->frame) add_python_frame(python, PYTHON_CODE_UNREAD, 0, false);
   if (!python->stack.depth) return;
   scratch->python_layout = python->stack.layout;
@@ -40,8 +42,8 @@ static __always_inline bool has_python(const struct stack_scratch* scratch) {
 }
 
 // Global, so that the verifier follows it once.
-__noinline int walk_own_python(struct stack_scratch* scratch) {
-  if (scratch) walk_python(scratch, bpf_get_current_task_btf(), NULL);
+VERIFIED_ONCE int walk_own_python(struct stack_scratch* scratch) {
+  if (scratch) walk_python(scratch, current_task(), NULL);
   return 0;
 }
 
@@ -72,5 +74,5 @@ static __always_inline void photograph_python(struct seq_file* output,
   scratch->python_layout = PYTHON_ANY;
   walk_python(scratch, task, task);
   struct python_scratch* python = has_python(scratch) ? python_scratch_for(scratch) : NULL;
-  if (python) bpf_seq_write(output, &python->stack, seal_python(&python->stack, stack));
+  if (python) write_output(output, &python->stack, seal_python(&python->stack, stack));
 }

@@ -26,7 +26,7 @@ struct python_walk {
 };
 
 // Takes up the layout by which the object that was read last is the state of this thread, if any.
-__noinline int match_python_thread(struct python_scratch* python) {
+VERIFIED_ONCE int match_python_thread(struct python_scratch* python) {
   if (!python) return 0;
   for (__u32 at = 0; at < PYTHON_MAX_LAYOUTS && at < stack_config.python_layout_count; ++at) {
     if (python->stack.layout != PYTHON_ANY && python->stack.layout != at + 1) continue;
@@ -134,18 +134,23 @@ static __always_inline long step_python_frame(struct python_scratch* python,
   return 0;
 }
 
-static long try_own_value(__u32 key, struct python_walk* walk) {
+static __always_inline long try_own_value(__u32 key, struct python_walk* walk) {
   return try_thread_value(walk->python, key, NULL);
 }
 
-static long try_others_value(__u32 key, struct python_walk* walk) {
+static __always_inline long try_others_value(__u32 key, struct python_walk* walk) {
   return try_thread_value(walk->python, key, walk->task);
 }
 
-static long step_own_frame(__u32 depth, struct python_walk* walk) {
-  return step_python_frame(walk->python, NULL);
+LOOP_BODY int leave_own_frame(REFERENCE(struct python_scratch) reference) {
+  struct python_scratch* python = REFERENT(&python_scratches, reference);
+  return TRACELET_PORTABLE && !python ? 1 : step_python_frame(python, NULL);
 }
 
-static long step_others_frame(__u32 depth, struct python_walk* walk) {
+static __always_inline long step_own_frame(__u32 depth, struct python_walk* walk) {
+  return leave_own_frame(REFERENCE_TO(walk->python));
+}
+
+static __always_inline long step_others_frame(__u32 depth, struct python_walk* walk) {
   return step_python_frame(walk->python, walk->task);
 }

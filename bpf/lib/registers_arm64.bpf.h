@@ -1,6 +1,7 @@
 // The arm64 side of registers.bpf.h.
 #pragma once
 
+#include "bpf/lib/builds.bpf.h"
 #include "bpf/lib/unwind_arm64.h"
 #include "vmlinux/task.h"
 
@@ -22,33 +23,45 @@ enum {
 #define GLIBC_TID_OFFSET 0xd0
 #define GLIBC_PAIRS_OFFSET 0x110
 
-static __always_inline __u64 saved_pc(const struct pt_regs* registers) { return registers->pc; }
+static __always_inline __u64 saved_pc(const struct pt_regs* registers) {
+  return FIELD(registers, pc);
+}
 
-static __always_inline __u64 saved_sp(const struct pt_regs* registers) { return registers->sp; }
+// A perf event's context is read in place in both builds: the verifier rewrites the load.
+static __always_inline __u64 sampled_pc(const struct pt_regs* sample) { return sample->pc; }
+
+static __always_inline __u64 saved_sp(const struct pt_regs* registers) {
+  return FIELD(registers, sp);
+}
 
 static __always_inline int syscall_number(const struct pt_regs* registers) {
-  return registers->syscallno;
+  return FIELD(registers, syscallno);
 }
 
 static __always_inline bool makes_32_bit_call(const struct task_struct* task) {
-  return task->thread_info.flags >> TIF_32BIT & 1;
+  return FIELD(task, thread_info.flags) >> TIF_32BIT & 1;
 }
 
 // Nothing marks a call as over, so one whose result equals its first argument passes for running
 // until the thread next enters the kernel.
 static __always_inline bool is_in_syscall(const struct pt_regs* registers) {
-  return syscall_number(registers) >= 0 && registers->regs[0] == registers->orig_x0;
+  return syscall_number(registers) >= 0 && FIELD(registers, regs[0]) == FIELD(registers, orig_x0);
 }
 
 static __always_inline __u64 register_at(const struct pt_regs* from, int index) {
   // CO-RE relocates only a literal index.
-  if (index < 3) return index == 0 ? from->regs[0] : index == 1 ? from->regs[1] : from->regs[2];
-  return index == 3 ? from->regs[3] : index == 4 ? from->regs[4] : from->regs[5];
+  if (index < 3)
+    return index == 0   ? FIELD(from, regs[0])
+           : index == 1 ? FIELD(from, regs[1])
+                        : FIELD(from, regs[2]);
+  return index == 3   ? FIELD(from, regs[3])
+         : index == 4 ? FIELD(from, regs[4])
+                      : FIELD(from, regs[5]);
 }
 
 static __always_inline __u64 syscall_argument(const struct pt_regs* from, int index,
                                               bool is_32_bit) {
-  const __u64 value = index == 0 ? from->orig_x0 : register_at(from, index);
+  const __u64 value = index == 0 ? FIELD(from, orig_x0) : register_at(from, index);
   return is_32_bit ? (__u32)value : value;
 }
 
@@ -57,22 +70,22 @@ static __always_inline __u64 function_argument(const struct pt_regs* from, int i
 }
 
 static __always_inline long function_result(const struct pt_regs* from) {
-  return (long)from->regs[0];
+  return (long)FIELD(from, regs[0]);
 }
 
 static __always_inline void start_cursor(struct unwind_cursor* cursor, const struct pt_regs* from,
                                          const struct mm_struct* memory) {
   volatile __u64* to = cursor->registers;
-#define COPY_REGISTER(number, slot) to[slot] = from->regs[number];
+#define COPY_REGISTER(number, slot) to[slot] = FIELD(from, regs[number]);
   FOR_EACH_ARM64_SLOT(COPY_REGISTER)
 #undef COPY_REGISTER
-  to[UNWIND_SP] = from->sp;
-  finish_arm64_cursor(cursor, from->pstate & PSR_MODE32_BIT, memory->start_stack);
+  to[UNWIND_SP] = FIELD(from, sp);
+  finish_arm64_cursor(cursor, FIELD(from, pstate) & PSR_MODE32_BIT, FIELD(memory, start_stack));
 }
 
 // As of the last context switch, which is soon enough: a thread sets it once.
 static __always_inline __u64 thread_pointer(const struct task_struct* task) {
-  return task->thread.uw.tp_value;
+  return FIELD(task, thread.uw.tp_value);
 }
 
 // The block ends at the thread pointer, and its size changes between releases of glibc. The place

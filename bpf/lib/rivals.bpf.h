@@ -6,6 +6,7 @@
 // time slice, but never the count.
 #pragma once
 
+#include "bpf/lib/atomic.bpf.h"
 #include "bpf/lib/cgroup.bpf.h"
 #include "bpf/lib/rivals.h"
 #include "bpf/lib/window.bpf.h"
@@ -49,8 +50,6 @@ struct {
   __type(value, struct rival);
 } rivals SEC(".maps");
 
-static __always_inline __u32 cpu_of(struct task_struct* task) { return task->thread_info.cpu; }
-
 static __always_inline struct line* line_of(__u32 cpu) { return bpf_map_lookup_elem(&lines, &cpu); }
 
 static __always_inline __u32 waiters_in(const struct line* line) { return line->state; }
@@ -76,7 +75,7 @@ static __always_inline void join_line(struct ticket* ticket, __u32 cpu, __u64 no
   struct line* line = line_of(cpu);
   if (!line) return;
   advance_line(line, now_ns);
-  const __u64 state = __sync_fetch_and_add(&line->state, 1);
+  const __u64 state = fetch_and_add(&line->state, 1);
   *ticket = (struct ticket){cpu, state >> LINE_GENERATION_SHIFT, true};
 }
 
@@ -92,17 +91,18 @@ static __always_inline void charge_rival(struct line* line, struct task_struct* 
   const __u64 owed_ns = line->owed_ns;
   if (!owed_ns) return;
   line->owed_ns = 0;
-  if (holder->pid == 0) {
+  if (is_idle_task(holder)) {
     const __u32 half = interval & 1;
     __u64* idle_ns = bpf_map_lookup_elem(&idle_waits, &half);
     if (idle_ns) *idle_ns += owed_ns;
     return;
   }
-  const struct rival_key key = {interval, holder->group_leader->start_time, holder->tgid};
+  const struct rival_key key = {interval, FIELD(holder, group_leader, start_time),
+                                FIELD(holder, tgid)};
   struct rival* rival = find_or_add(&rivals, &key, &empty);
   if (!rival) return;
   __sync_fetch_and_add(&rival->wait_ns, owed_ns);
-  copy_comm(rival->comm, holder->group_leader);
+  copy_comm(rival->comm, FIELD(holder, group_leader));
   rival->cgroup_id = cgroup_id_of(holder);
   if (!rival->pid) rival->pid = visible_pid(holder);
 }

@@ -22,14 +22,12 @@ struct run_queue_part {
 };
 
 static __always_inline __u64 switches_of(struct task_struct* task) {
-  return sched_view(task)->nvcsw + sched_view(task)->nivcsw;
+  return FIELD(sched_view(task), nvcsw) + FIELD(sched_view(task), nivcsw);
 }
-
-static __always_inline bool is_idle_task(struct task_struct* task) { return task->pid == 0; }
 
 // A thread that is preempted on its way to sleep has another state, but stays in the queue.
 static __always_inline bool stays_runnable(struct task_struct* previous, bool preempted) {
-  return preempted || previous->__state == TASK_RUNNING;
+  return preempted || run_state_of(previous) == TASK_RUNNING;
 }
 
 // False for a wait whose end no hook saw: the thread was no target then, or the hook was skipped.
@@ -54,7 +52,7 @@ static __always_inline void begin_queue_wait(struct run_queue_wait* wait, struct
 static __always_inline bool adopt_queue_wait(struct run_queue_wait* wait,
                                              struct task_struct* task) {
   const __u64 switches = switches_of(task);
-  if (task->__state != TASK_RUNNING || is_on_cpu(task) || wait->timer.began_ns) return false;
+  if (run_state_of(task) != TASK_RUNNING || is_on_cpu(task) || wait->timer.began_ns) return false;
   wait->switches = switches;
   wait->throttle = throttle_stamp_of(task);
   return adopt_wait(&wait->timer, WAIT_BEFORE_TRACE);

@@ -4,6 +4,7 @@
 // such record, so the including program reports their traffic to note_traffic().
 #pragma once
 
+#include "bpf/lib/builds.bpf.h"
 #include "bpf/lib/wait_cause.h"
 #include "bpf/lib/window.bpf.h"
 #include "vmlinux/net.h"
@@ -134,7 +135,7 @@ static __always_inline __u32 peer_hash(const struct sock* socket) {
          BPF_CORE_READ(socket, __sk_common.skc_dport);
 }
 
-__noinline int describe_peer(struct socket_peer* peer, __u64 address) {
+VERIFIED_ONCE int describe_peer(struct socket_peer* peer, __u64 address) {
   if (!peer) return 0;
   const struct sock* socket = (const struct sock*)address;
   peer->family = family_of(socket);

@@ -5,7 +5,9 @@
 #include "bpf/lib/stack_copy.bpf.h"
 #include "bpf/lib/window.bpf.h"
 
-#if TRACELET_KERNEL_WALK
+#define WALKS_IN_KERNEL (TRACELET_KERNEL_WALK && !TRACELET_PORTABLE)
+
+#if WALKS_IN_KERNEL
 #include "bpf/lib/kernel_walk.bpf.h"
 #endif
 
@@ -29,7 +31,7 @@ struct {
 } stack_rows SEC(".maps");
 
 // Global, so that the verifier follows its loop once.
-__noinline int hash_kernel_frames(struct stack_scratch* scratch) {
+VERIFIED_ONCE int hash_kernel_frames(struct stack_scratch* scratch) {
   if (!scratch) return 0;
   __u64 hash = scratch->frames.kernel_depth;
   for (int at = 0; at < KERNEL_MAX_DEPTH && at < scratch->frames.kernel_depth; ++at) {
@@ -55,14 +57,14 @@ static __always_inline __u64 send_frames_once(struct stack_scratch* scratch) {
 
 // Global for the verifier's sake, and such a function cannot return 64 bits on Linux 6.1: the
 // stack's ID is left in the scratch's `hash`.
-__noinline int finish_capture(struct stack_scratch* scratch) {
+VERIFIED_ONCE int finish_capture(struct stack_scratch* scratch) {
   if (!scratch) return 0;
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   hash_kernel_frames(scratch);
   scratch->frames.user_depth = 0;
   scratch->python_layout = PYTHON_NONE;
   __u32 end = read_user_registers(scratch, task) ? WALK_NEEDS_COPY : WALK_ROOT;
-#if TRACELET_KERNEL_WALK
+#if WALKS_IN_KERNEL
   if (end == WALK_NEEDS_COPY && stack_config.walks_in_kernel) end = walk_in_kernel(scratch);
 #endif
   scratch->frames.end = end;
@@ -113,7 +115,7 @@ static __always_inline void label_row(struct stack_labels* labels, struct task_s
   labels->tag = event->tag;
   labels->cgroup_id = cgroup_id_of(task);
   copy_comm(labels->comm, task);
-  copy_comm(labels->process, task->group_leader);
+  copy_comm(labels->process, FIELD(task, group_leader));
   labels->pid = visible_pid(task);
   labels->tid = visible_tid(task);
   labels->first_slice = slice_of(event->from_ns);
@@ -124,7 +126,7 @@ static __always_inline void label_row(struct stack_labels* labels, struct task_s
 static __always_inline __u64 row_key(struct task_struct* task, const struct stack_event* event) {
   __u64 key = mix_hash(mix_hash(event->stack, event->interval), event->tag);
   // The idle tasks share ID 0, and differ in their comms.
-  key = mix_hash(key, cgroup_id_of(task) << 32 | task->pid);
+  key = mix_hash(key, cgroup_id_of(task) << 32 | FIELD(task, pid));
   key = mix_hash(mix_hash(key, comm_word(task, 0)), comm_word(task, 1));
   key = mix_hash(mix_hash(key, event->waker.stack), event->waker.tid);
   return mix_hash(key, (__u64)slice_of(event->from_ns) << 32 | slice_of(event->to_ns));
@@ -159,7 +161,9 @@ static __noinline bool add_to_row(struct task_struct* task, const struct stack_e
 // Linux 6.1's verifier loses track of a constant that a function reads from its caller's stack:
 // having seen one value there, it removes the branches for all others as dead code. After a call
 // to a global function, which might have written anything, it assumes nothing.
-__noinline int hide_from_verifier(const struct stack_event* event) {
+// The portable build has a helper copy the event onto itself.
+VERIFIED_ONCE int hide_from_verifier(const struct stack_event* event) {
+  if (TRACELET_PORTABLE) bpf_probe_read_kernel((void*)event, sizeof *event, event);
   asm volatile("" : : "r"(event) : "memory");
   return 0;
 }
@@ -180,5 +184,5 @@ static __always_inline void count_current_stack(void* hook, enum stack_context c
   const __u64 now_ns = stack_config.slice_ns ? bpf_ktime_get_ns() : 0;
   const struct stack_event event = {interval, capture_stack(hook, context), tag, 1, weight, now_ns,
                                     now_ns};
-  count_stack(bpf_get_current_task_btf(), &event);
+  count_stack(current_task(), &event);
 }

@@ -7,6 +7,10 @@
 
 #define KERNEL_MAX_DEPTH 127
 #define COPY_BLOCK_BYTES 2048
+// A function may keep data, and its CFI may find saved registers, this far below the stack pointer.
+#define RED_ZONE_BYTES 128
+// An iterator's output for one task must fit in 32 KiB. User space reads the rest itself.
+#define PHOTO_BLOCKS 8
 
 // A stack's ID is a hash of its frames, or a ticket for a copy that user space walks.
 #define STACK_NONE 0ULL

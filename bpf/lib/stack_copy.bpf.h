@@ -6,24 +6,19 @@
 #include "bpf/lib/syscall.bpf.h"
 #include "bpf/lib/task.bpf.h"
 
-// A function may keep data, and its CFI may find saved registers, this far below the stack pointer.
-#define RED_ZONE_BYTES 128
-// An iterator's output for one task must fit in 32 KiB. User space reads the rest itself.
-#define PHOTO_BLOCKS 8
-
 // False if the task has no user stack: it is the kernel's own, exiting, or between two programs.
 static __always_inline bool read_user_registers(struct stack_scratch* scratch,
                                                 struct task_struct* task) {
-  const struct mm_struct* memory = task->mm;
-  if (!stack_config.user_frames || !memory || !memory->start_code ||
-      (task->flags & (PF_KTHREAD | PF_IO_WORKER))) {
+  const struct mm_struct* memory = FIELD(task, mm);
+  if (!stack_config.user_frames || !memory || !FIELD(memory, start_code) ||
+      (FIELD(task, flags) & (PF_KTHREAD | PF_IO_WORKER))) {
     return false;
   }
   const struct pt_regs* from = user_registers(task);
   struct unwind_cursor* cursor = &scratch->start.cursor;
   start_cursor(cursor, from, memory);
   // In a system call the saved pc is a return address like any other, unless the call was an exec.
-  const bool has_called = syscall_number(from) >= 0 && saved_sp(from) != memory->start_stack;
+  const bool has_called = syscall_number(from) >= 0 && saved_sp(from) != FIELD(memory, start_stack);
   cursor->pc = saved_pc(from) - has_called;
   scratch->start.thread.process = process_key_of(task);
   return true;
@@ -34,11 +29,12 @@ static __always_inline bool read_user_registers(struct stack_scratch* scratch,
 static __always_inline __u64 begin_copy(struct stack_scratch* scratch, struct task_struct* task,
                                         __u64 kind, __u64 most_bytes) {
   const __u64 sp = scratch->start.cursor.registers[UNWIND_SP];
-  const __u64 main_top = task->mm->start_stack + sizeof(__u64);
+  const __u64 main_top = FIELD(task, mm, start_stack) + sizeof(__u64);
   const __u64 thread_top = thread_pointer(task);
   const __u64 limit = sp + most_bytes;
   __u64 end = main_top > sp && main_top < limit ? main_top : limit;
-  if (thread_top > sp && thread_top < end && task->pid != task->tgid) end = thread_top;
+  if (thread_top > sp && thread_top < end && FIELD(task, pid) != FIELD(task, tgid))
+    end = thread_top;
   scratch->copy_end = end;
   scratch->block.address = (sp - RED_ZONE_BYTES) & ~(COPY_BLOCK_BYTES - 1ULL);
 
@@ -56,7 +52,7 @@ static __always_inline __u64 begin_copy(struct stack_scratch* scratch, struct ta
 }
 
 // A block that cannot be read is skipped: a large frame may have pages that were never touched.
-static long send_block(__u32 number, struct stack_scratch** argument) {
+static __always_inline long send_block(__u32 number, struct stack_scratch** argument) {
   struct block_record* block = &(*argument)->block;
   if (block->address >= (*argument)->copy_end) return 1;
   if (bpf_probe_read_user(block->bytes, sizeof block->bytes, (const void*)block->address) == 0) {
@@ -78,7 +74,8 @@ static __always_inline __u64 send_copy(struct stack_scratch* scratch, struct tas
     return STACK_LOST;
   }
   struct stack_scratch* argument = scratch;
-  bpf_loop(stack_config.copy_bytes / COPY_BLOCK_BYTES + 2, send_block, &argument, 0);
+  const __u32 blocks = stack_config.copy_bytes / COPY_BLOCK_BYTES + 2;
+  REPEAT(blocks, blocks, send_block, &argument);
   return send_python(scratch, stack) &&
                  send_record(&scratch->frames, seal_frames(scratch, stack), true)
              ? stack
@@ -90,23 +87,27 @@ static __always_inline void set_kernel_depth(struct stack_scratch* scratch, long
 }
 
 // For a sleepable task iterator: writes a blocked thread's stack to the iterator's output. Returns
-// STACK_NONE if the output is full; the kernel then calls the iterator for this task again.
+// STACK_NONE if the output is full; the kernel then calls the iterator for this task again. The
+// portable build writes only the registers, and leaves both stacks for the loader to read.
 static __always_inline __u64 photograph_stack(struct seq_file* output, struct task_struct* task) {
   struct stack_scratch* scratch = scratch_for(CONTEXT_ITERATOR);
   if (!scratch) return STACK_LOST;
-  set_kernel_depth(scratch, stack_config.kernel_frames
+  set_kernel_depth(scratch, stack_config.kernel_frames && !TRACELET_PORTABLE
                                 ? bpf_get_task_stack(task, scratch->frames.frames,
                                                      KERNEL_MAX_DEPTH * sizeof(__u64), 0)
                                 : 0);
   const bool has_user_stack = read_user_registers(scratch, task);
   const __u64 stack = begin_copy(scratch, task, STACK_PHOTO, (PHOTO_BLOCKS - 2) * COPY_BLOCK_BYTES);
-  if (has_user_stack) {
-    bpf_seq_write(output, &scratch->start, sizeof scratch->start);
+  if (TRACELET_PORTABLE) {
+    write_output(output, &scratch->start, sizeof scratch->start);
+    if (!has_user_stack) scratch->frames.end = WALK_ROOT;
+  } else if (has_user_stack) {
+    write_output(output, &scratch->start, sizeof scratch->start);
     struct block_record* block = &scratch->block;
     for (int number = 0; number < PHOTO_BLOCKS && block->address < scratch->copy_end; ++number) {
-      if (bpf_copy_from_user_task(block->bytes, sizeof block->bytes, (const void*)block->address,
-                                  task, 0) == 0) {
-        bpf_seq_write(output, block, sizeof *block);
+      if (read_task_memory(block->bytes, sizeof block->bytes, (const void*)block->address, task) ==
+          0) {
+        write_output(output, block, sizeof *block);
       }
       block->address += COPY_BLOCK_BYTES;
     }
@@ -114,5 +115,5 @@ static __always_inline __u64 photograph_stack(struct seq_file* output, struct ta
   } else {
     scratch->frames.end = WALK_ROOT;
   }
-  return bpf_seq_write(output, &scratch->frames, seal_frames(scratch, stack)) ? STACK_NONE : stack;
+  return write_output(output, &scratch->frames, seal_frames(scratch, stack)) ? STACK_NONE : stack;
 }

@@ -1,14 +1,14 @@
 // Where a stack is put together, and the ring buffer by which it leaves the kernel.
 #pragma once
 
+#include "bpf/lib/builds.bpf.h"
 #include "bpf/lib/stack.h"
 #include "bpf/lib/walk_tables.h"
-#include "vmlinux/core.h"
 
 // Programs that can interrupt each other on one CPU must use different contexts.
 enum stack_context { CONTEXT_TASK, CONTEXT_INTERRUPT, CONTEXT_ITERATOR, STACK_CONTEXTS };
 
-const volatile struct stack_config stack_config;
+const volatile struct stack_config stack_config = {};
 
 struct cached_code {
   __u64 pc;

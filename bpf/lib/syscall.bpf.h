@@ -3,6 +3,7 @@
 
 #include "bpf/lib/registers.bpf.h"
 #include "bpf/lib/syscall.h"
+#include "bpf/lib/task.bpf.h"
 
 #define MAX_ERRNO 4095
 
@@ -16,7 +17,11 @@ enum {
 };
 
 static __always_inline struct pt_regs* user_registers(struct task_struct* task) {
+#if TRACELET_PORTABLE
+  return FIELD(task, stack) + portable.registers_offset;
+#else
   return (struct pt_regs*)bpf_task_pt_regs(task);
+#endif
 }
 
 static __always_inline __u64 syscall_id(struct task_struct* task, __u32 number) {

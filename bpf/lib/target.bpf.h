@@ -7,11 +7,13 @@
 #pragma once
 
 #include "bpf/lib/cgroup.bpf.h"
-#include "bpf/lib/task.bpf.h"
+#include "bpf/lib/task_iterator.bpf.h"
 #include "bpf/lib/window.bpf.h"
 
 #define PID_LIMIT (1 << 22)
-#define MARKS_PER_WORD 32
+// Without atomic operations on bits, each thread has a byte to itself.
+#define MARK_BITS (TRACELET_PORTABLE ? 8 : 2)
+#define MARKS_PER_WORD (64 / MARK_BITS)
 // Given by the user. Where no IDs were given it marks the tool's own threads, to leave them out.
 #define MARK_LISTED 1ULL
 #define MARK_DESCENDANT 2ULL
@@ -32,7 +34,7 @@ struct {
 } target_ids SEC(".maps");
 
 // The scan repeats until this stops growing.
-__u64 target_scan_changes;
+__u64 target_scan_changes = 0;
 
 static __always_inline __u64* marks_word(__u32 tid) {
   const __u32 index = tid / MARKS_PER_WORD;
@@ -41,13 +43,17 @@ static __always_inline __u64* marks_word(__u32 tid) {
 
 static __always_inline __u64 marks_of(__u32 tid) {
   const __u64* word = marks_word(tid);
-  return word ? *word >> tid % MARKS_PER_WORD * 2 & MARK_ALL : 0;
+  return word ? *word >> tid % MARKS_PER_WORD * MARK_BITS & MARK_ALL : 0;
 }
 
 static __always_inline void set_marks(__u32 tid, __u64 marks) {
   __u64* word = marks_word(tid);
   if (!word || marks_of(tid) == marks) return;
-  const __u32 shift = tid % MARKS_PER_WORD * 2;
+  if (TRACELET_PORTABLE) {
+    ((volatile __u8*)word)[tid % MARKS_PER_WORD] = marks;
+    return;
+  }
+  const __u32 shift = tid % MARKS_PER_WORD * MARK_BITS;
   __sync_fetch_and_or(word, marks << shift);
   __sync_fetch_and_and(word, ~((MARK_ALL ^ marks) << shift));
 }
@@ -58,13 +64,13 @@ static __always_inline bool selects_by_id(void) {
 
 static __always_inline bool has_target_name(struct task_struct* task) {
   if (!target_config.comm_mask[0]) return true;
-  struct task_struct* leader = task->group_leader;
+  struct task_struct* leader = FIELD(task, group_leader);
   return (comm_word(leader, 0) & target_config.comm_mask[0]) == target_config.comm[0] &&
          (comm_word(leader, 1) & target_config.comm_mask[1]) == target_config.comm[1];
 }
 
 static __always_inline bool is_selected(struct task_struct* task) {
-  const __u64 marks = marks_of(task->pid);
+  const __u64 marks = marks_of(FIELD(task, pid));
   if (target_config.follows_children && (marks & MARK_DESCENDANT)) return true;
   return (marks & MARK_LISTED) == selects_by_id() && has_target_name(task);
 }
@@ -79,23 +85,23 @@ static __always_inline __u64 marks_by_descent(struct task_struct* parent) {
   return target_config.follows_children && is_selected(parent) ? MARK_DESCENDANT : 0;
 }
 
-SEC("tp_btf/sched_process_fork")
+TRACEPOINT(sched_process_fork)
 int BPF_PROG(target_fork, struct task_struct* parent, struct task_struct* child) {
   const __u64 shared_by_threads = target_config.id_kinds & TARGET_TID ? MARK_DESCENDANT : MARK_ALL;
-  const bool is_thread = child->tgid == parent->tgid;
-  set_marks(child->pid,
-            is_thread ? marks_of(parent->pid) & shared_by_threads : marks_by_descent(parent));
+  const bool is_thread = FIELD(child, tgid) == FIELD(parent, tgid);
+  set_marks(FIELD(child, pid), is_thread ? marks_of(FIELD(parent, pid)) & shared_by_threads
+                                         : marks_by_descent(parent));
   return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+TRACEPOINT(sched_process_exec)
 int BPF_PROG(target_exec, struct task_struct* task, int old_tid) {
   // A thread that execs takes over the main thread's ID.
   __u64 marks = marks_of(old_tid);
   if (target_config.command_pid && visible_pid(task) == target_config.command_pid) {
     marks = MARK_DESCENDANT;
   }
-  set_marks(task->pid, marks);
+  set_marks(FIELD(task, pid), marks);
   return 0;
 }
 
@@ -109,21 +115,40 @@ static __always_inline __u64 initial_marks(struct task_struct* task) {
   if (pid == target_config.own_pid) return selects_by_id() ? 0 : MARK_LISTED;
   const __u32 kinds = given_as(pid, TARGET_PID) | given_as(visible_tid(task), TARGET_TID);
   const bool listed = kinds && kinds == target_config.id_kinds;
-  return (listed ? MARK_LISTED : 0) | marks_by_descent(task->real_parent);
+  return (listed ? MARK_LISTED : 0) | marks_by_descent(FIELD(task, real_parent));
 }
 
 // Before the trace starts, marks the threads that exist already. At any time, lists the targets.
-SEC("iter/task")
-int target_scan(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
-  if (!task || (task->flags & PF_EXITING)) return 0;
-  const __u64 added = current_interval() ? 0 : initial_marks(task) & ~marks_of(task->pid);
+TASK_ITERATOR
+int target_scan(task_iteration* context) {
+  struct task_struct* task = visited_task(context);
+  if (!task || (FIELD(task, flags) & PF_EXITING)) return 0;
+  const __u64 added = current_interval() ? 0 : initial_marks(task) & ~marks_of(FIELD(task, pid));
   if (added) {
-    set_marks(task->pid, marks_of(task->pid) | added);
+    set_marks(FIELD(task, pid), marks_of(FIELD(task, pid)) | added);
     ++target_scan_changes;
   }
   if (!is_target(task)) return 0;
   const struct target_thread thread = identify_thread(task);
-  bpf_seq_write(context->meta->seq, &thread, sizeof thread);
+  write_output(output_of(context), &thread, sizeof thread);
   return 0;
 }
+
+#if TRACELET_PORTABLE
+// The loader attaches this for one system call, to learn where a task's registers are saved. What
+// the helpers say of the task must agree with what is read from it, or the BTF is not this
+// kernel's.
+SEC("raw_tp")
+int BPF_PROG(target_find_registers, __u64 registers) {
+  struct task_struct* task = current_task();
+  __u64 comm[2];
+  bpf_get_current_comm(comm, sizeof comm);
+  const struct upid* id = id_at_level(FIELD(task, thread_pid), 0);
+  const __u64 ids = (__u64)FIELD(task, group_leader, pid) << 32 | FIELD(task, pid);
+  if (ids == bpf_get_current_pid_tgid() && (__u8)comm[0] == (__u8)comm_word(task, 0) &&
+      FIELD(id, nr) == (int)ids) {
+    portable.registers_offset = registers - (__u64)FIELD(task, stack);
+  }
+  return 0;
+}
+#endif

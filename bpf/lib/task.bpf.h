@@ -1,12 +1,18 @@
-// A task's names and IDs as the user knows them.
+// A task's state, and its names and IDs as the user knows them.
 #pragma once
 
+#include "bpf/lib/builds.bpf.h"
 #include "bpf/lib/target.h"
 #include "vmlinux/task.h"
 
 #define PID_NAMESPACE_LEVELS 32
 
-const volatile struct target_config target_config;
+const volatile struct target_config target_config = {};
+
+static __always_inline struct task_struct* current_task(void) {
+  return TRACELET_PORTABLE ? (struct task_struct*)bpf_get_current_task()
+                           : bpf_get_current_task_btf();
+}
 
 static __always_inline const struct upid* id_at_level(const struct pid* pid, __u32 level) {
   const char* numbers = (const char*)pid + bpf_core_field_offset(struct pid, numbers);
@@ -26,12 +32,13 @@ __noinline int id_in_own_namespace(__u64 pid_address) {
 
 // 0 for a task outside the tool's PID namespace.
 static __always_inline __u32 visible_tid(struct task_struct* task) {
-  if (!target_config.pid_namespace) return task->pid;
+  if (!target_config.pid_namespace) return FIELD(task, pid);
   return id_in_own_namespace((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
 static __always_inline __u32 visible_pid(struct task_struct* task) {
-  return target_config.pid_namespace ? visible_tid(task->group_leader) : (__u32)task->tgid;
+  return target_config.pid_namespace ? visible_tid(FIELD(task, group_leader))
+                                     : (__u32)FIELD(task, tgid);
 }
 
 // The inode number of the task's own PID namespace.
@@ -43,7 +50,8 @@ static __always_inline __u32 pid_namespace_of(struct task_struct* task) {
 
 // Half of the task's comm, as one load.
 static __always_inline __u64 comm_word(struct task_struct* task, int half) {
-  return ((const __u64*)task->comm)[half];
+  const __u64* words = (const __u64*)task->comm;
+  return TRACELET_PORTABLE ? word_at(words + half) : words[half];
 }
 
 // `to` is aligned to 8 bytes.
@@ -53,11 +61,36 @@ static __always_inline void copy_comm(char* to, struct task_struct* task) {
 }
 
 static __always_inline struct process_key process_key_of(struct task_struct* task) {
-  return (struct process_key){task->group_leader->start_time, task->tgid, task->self_exec_id};
+  return (struct process_key){FIELD(task, group_leader, start_time), FIELD(task, tgid),
+                              FIELD(task, self_exec_id)};
 }
 
 static __always_inline struct target_thread identify_thread(struct task_struct* task) {
   return (struct target_thread){process_key_of(task), visible_pid(task), visible_tid(task)};
 }
 
-static __always_inline bool is_on_cpu(struct task_struct* task) { return task->on_cpu != 0; }
+static __always_inline bool is_idle_task(struct task_struct* task) { return FIELD(task, pid) == 0; }
+
+static __always_inline bool is_on_cpu(struct task_struct* task) {
+  return TRACELET_PORTABLE ? BITFIELD(task, on_cpu) != 0 : task->on_cpu != 0;
+}
+
+static __always_inline __u32 cpu_of(struct task_struct* task) {
+  const struct task_struct___old* old = (const void*)task;
+  if (TRACELET_PORTABLE && bpf_core_field_exists(old->cpu)) return FIELD(old, cpu);
+  return FIELD(task, thread_info.cpu);
+}
+
+static __always_inline __u32 run_state_of(struct task_struct* task) {
+  const struct task_struct___old* old = (const void*)task;
+  if (TRACELET_PORTABLE && bpf_core_field_exists(old->state)) return FIELD(old, state);
+  return FIELD(task, __state);
+}
+
+// The state in which a task leaves its CPU, from sched_switch's arguments. Before Linux 5.18 it is
+// not among them, and a wake-up may have overwritten the task's own; most sleeps are interruptible.
+static __always_inline __u32 leaving_state(const unsigned long long* arguments) {
+  if (!TRACELET_PORTABLE) return arguments[3];
+  const __u32 state = run_state_of((struct task_struct*)arguments[1]);
+  return state == TASK_WAKING ? TASK_INTERRUPTIBLE : state;
+}

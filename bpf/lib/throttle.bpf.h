@@ -5,6 +5,7 @@
 // throttled, by its own limit or an ancestor's, and that clock is read at both ends of a wait.
 #pragma once
 
+#include "bpf/lib/builds.bpf.h"
 #include "bpf/lib/window.bpf.h"
 #include "vmlinux/sched.h"
 
@@ -22,31 +23,37 @@ static __always_inline struct task_struct___sched* sched_view(struct task_struct
 // Null on a kernel without quotas.
 static __always_inline struct cfs_rq* quota_queue_of(struct task_struct* task) {
   if (!bpf_core_field_exists(struct cfs_rq, throttle_count)) return NULL;
-  return sched_view(task)->se.cfs_rq;
+  return FIELD(sched_view(task), se.cfs_rq);
 }
 
 // For a runnable task that is not running, or is being switched out.
 static __always_inline bool is_held_by_quota(struct task_struct* task) {
   struct cfs_rq* queue = quota_queue_of(task);
-  if (!queue || !queue->throttle_count) return false;
-  if (bpf_core_field_exists(sched_view(task)->throttled)) return sched_view(task)->throttled;
-  const __u32 policy = sched_view(task)->policy;
+  if (!queue || !FIELD(queue, throttle_count)) return false;
+  if (bpf_core_field_exists(sched_view(task)->throttled)) return FIELD(sched_view(task), throttled);
+  const __u32 policy = FIELD(sched_view(task), policy);
   return policy != SCHED_FIFO && policy != SCHED_RR && policy != SCHED_DEADLINE;
 }
 
 static __always_inline struct throttle_stamp throttle_stamp_of(struct task_struct* task) {
   struct cfs_rq* queue = quota_queue_of(task);
   if (!queue) return (struct throttle_stamp){};
+  const struct cfs_rq___old* old = (const void*)queue;
   __u64 throttled_ns;
   __u64 clock_ns;
   if (bpf_core_field_exists(queue->throttled_clock_self)) {
-    throttled_ns = queue->throttled_clock_self_time;
-    clock_ns = queue->throttled_clock_self ?: queue->rq->clock;
+    throttled_ns = FIELD(queue, throttled_clock_self_time);
+    clock_ns = FIELD(queue, throttled_clock_self) ?: FIELD(queue, rq, clock);
+  } else if (TRACELET_PORTABLE && bpf_core_field_exists(old->throttled_clock_task)) {
+    throttled_ns = FIELD(old, throttled_clock_task_time);
+    clock_ns = FIELD(queue, throttle_count) ? FIELD(old, throttled_clock_task)
+                                            : FIELD(queue, rq, clock_task);
   } else {
     // The load-tracking clock runs slow while the CPU does, which leans towards the quota.
-    throttled_ns = queue->throttled_clock_pelt_time;
-    clock_ns = queue->throttle_count ? queue->throttled_clock_pelt
-                                     : queue->rq->clock_pelt - queue->rq->lost_idle_time;
+    throttled_ns = FIELD(queue, throttled_clock_pelt_time);
+    clock_ns = FIELD(queue, throttle_count)
+                   ? FIELD(queue, throttled_clock_pelt)
+                   : FIELD(queue, rq, clock_pelt) - FIELD(queue, rq, lost_idle_time);
   }
   return (struct throttle_stamp){(__u64)queue, throttled_ns, clock_ns - throttled_ns,
                                  is_held_by_quota(task)};

@@ -19,7 +19,7 @@ struct {
 } cells SEC(".maps");
 
 // What found the table full, by the interval's lowest bit.
-struct loss overflow[2][CELL_ACTIVITIES];
+struct loss overflow[2][CELL_ACTIVITIES] = {};
 
 // What a stretch is to be charged to.
 struct charge {
@@ -77,9 +77,10 @@ static __noinline void add_to_cell(struct task_struct* task, struct charge* char
 // Readies the charge for a stretch that has no waker and no socket.
 static __always_inline void aim_charge(struct charge* charge, struct task_struct* task,
                                        __u32 activity) {
-  charge->key = (struct cell_key){.thread = task->pid,
-                                  .activity = activity,
-                                  .generation = (task->start_time >> 10) + task->self_exec_id};
+  charge->key =
+      (struct cell_key){.thread = FIELD(task, pid),
+                        .activity = activity,
+                        .generation = (FIELD(task, start_time) >> 10) + FIELD(task, self_exec_id)};
 }
 
 static __always_inline void charge_part(struct task_struct* task, struct charge* charge,

@@ -7,9 +7,12 @@
 #pragma once
 
 #include "bpf/cachestat.h"
+#include "bpf/lib/atomic.bpf.h"
 #include "bpf/lib/folio.bpf.h"
 
 #define SWAP_ATTEMPTS 3
+#define WORDS_IN_STRETCH 128
+#define MOST_STRETCHES 128  // 2 GiB, the longest read
 #define PAGE_BITS 0xffffffffULL
 
 enum unused_action { UNUSED_FIND, UNUSED_TAKE, UNUSED_ADD };
@@ -48,7 +51,7 @@ __noinline __u32 find_unused_bits(__u64 hash, __u32 bits, int takes) {
   for (int way = 0; line && way < UNUSED_WAYS; ++way) {
     const __u64 word = line->words[way];
     if ((word ^ hash) > PAGE_BITS || !(word & bits)) continue;
-    found |= takes ? __sync_fetch_and_and(&line->words[way], ~(__u64)bits) : word;
+    found |= takes ? fetch_and_mask(&line->words[way], ~(__u64)bits) : word;
   }
   return found & bits;
 }
@@ -67,7 +70,7 @@ __noinline __u32 add_unused_bits(__u64 hash, __u32 bits) {
     const __u64 old = *(volatile __u64*)word;
     const bool joins = (old ^ hash) <= PAGE_BITS;
     const __u64 updated = (joins ? old : hash & ~PAGE_BITS) | bits;
-    if (__sync_val_compare_and_swap(word, old, updated) == old) return joins ? 0 : old;
+    if (swap_word_if(word, old, updated) == old) return joins ? 0 : old;
   }
   return bits;
 }
@@ -79,28 +82,46 @@ struct unused_visit {
   __u64 result_pages;
 };
 
-static long visit_unused_word(__u32 step, struct unused_visit* visit) {
-  const __u64 word = visit->pages.first / UNUSED_WORD_PAGES + step;
+LOOP_BODY __u32 visit_in_word(__u64 file, __u64 first, __u64 end, __u64 word, __u64 action) {
   const struct pages covered = {word * UNUSED_WORD_PAGES, (word + 1) * UNUSED_WORD_PAGES};
-  const struct pages part = common_pages(visit->pages, covered);
+  const struct pages part = common_pages((struct pages){first, end}, covered);
   const __u32 bits = ((1ULL << page_count(part)) - 1) << part.first % UNUSED_WORD_PAGES;
-  const __u64 hash = mixed(mixed(mixed(visit->file) + word));
-  const __u32 result = visit->action == UNUSED_ADD
-                           ? add_unused_bits(hash, bits)
-                           : find_unused_bits(hash, bits, visit->action == UNUSED_TAKE);
-  visit->result_pages += count_bits(result);
+  const __u64 hash = mixed(mixed(mixed(file) + word));
+  return count_bits(action == UNUSED_ADD ? add_unused_bits(hash, bits)
+                                         : find_unused_bits(hash, bits, action == UNUSED_TAKE));
+}
+
+static __always_inline long visit_unused_word(__u32 step, struct unused_visit* visit) {
+  const __u64 word = visit->pages.first / UNUSED_WORD_PAGES + step;
+  visit->result_pages +=
+      visit_in_word(visit->file, visit->pages.first, visit->pages.end, word, visit->action);
   return 0;
 }
 
 // Returns how many of the pages were unused; for UNUSED_ADD, how many pages had to be forgotten.
 // `file` is the address of their address_space.
-__noinline __u64 visit_unused(__u64 file, __u64 first, __u64 end, __u64 action) {
+__noinline __u64 visit_unused_words(__u64 file, __u64 first, __u64 end, __u64 action) {
   if (end <= first) return 0;
   struct unused_visit visit = {file, {first, end}, action, unknown_zero};
   const __u32 words = (end - 1) / UNUSED_WORD_PAGES - first / UNUSED_WORD_PAGES + 1;
-  bpf_loop(words, visit_unused_word, &visit, 0);
+  REPEAT(words, WORDS_IN_STRETCH + 1, visit_unused_word, &visit);
   return visit.result_pages;
 }
+
+#if TRACELET_PORTABLE
+// In stretches, so that the verifier follows two short loops and not one long one.
+__noinline __u64 visit_unused(__u64 file, __u64 first, __u64 end, __u64 action) {
+  __u64 pages = unknown_zero;
+  for (int stretch = 0; stretch < MOST_STRETCHES && first < end; ++stretch) {
+    const __u64 limit = first + WORDS_IN_STRETCH * UNUSED_WORD_PAGES;
+    pages += (__u32)visit_unused_words(file, first, limit < end ? limit : end, action);
+    first = limit;
+  }
+  return pages;
+}
+#else
+#define visit_unused visit_unused_words
+#endif
 
 static __always_inline __u64 take_unused(__u64 file, struct pages pages) {
   return visit_unused(file, pages.first, pages.end, UNUSED_TAKE);

@@ -5,6 +5,7 @@
 // twice or left out.
 #pragma once
 
+#include "bpf/lib/atomic.bpf.h"
 #include "bpf/lib/window.bpf.h"
 
 // The start of a wait that was already under way when the hooks were attached.
@@ -36,8 +37,8 @@ static __always_inline void begin_wait(struct wait_timer* timer, __u64 now_ns) {
 
 // For an iterator: begins the wait unless a hook has got there first.
 static __always_inline bool adopt_wait(struct wait_timer* timer, __u64 since_ns) {
-  if (__sync_val_compare_and_swap(&timer->began_ns, 0, since_ns) != 0) return false;
-  return __sync_val_compare_and_swap(&timer->charged_ns, 0, since_ns) == 0;
+  if (swap_word_if(&timer->began_ns, 0, since_ns) != 0) return false;
+  return swap_word_if(&timer->charged_ns, 0, since_ns) == 0;
 }
 
 // As much of the wait as the trace has seen by this time.
@@ -49,7 +50,7 @@ static __always_inline __u64 wait_length_ns(const struct wait_timer* timer, __u6
 // an interval has, and before the iterator's visit. False if there is nothing to charge.
 static __always_inline bool end_wait(struct wait_timer* timer, __u64 interval, __u64 now_ns,
                                      struct wait_part* late, struct wait_part* current) {
-  const __u64 charged_ns = __sync_lock_test_and_set(&timer->charged_ns, 0);
+  const __u64 charged_ns = swap_word(&timer->charged_ns, 0);
   if (!charged_ns || !interval) return false;
   const __u64 from_ns = clipped_to_trace(charged_ns);
   *late = (struct wait_part){previous_interval(interval), from_ns, interval};
@@ -63,5 +64,5 @@ static __always_inline bool settle_wait(struct wait_timer* timer, struct wait_pa
   const __u64 charged_ns = *(volatile __u64*)&timer->charged_ns;
   if (!charged_ns || charged_ns >= interval) return false;
   *part = (struct wait_part){previous_interval(interval), clipped_to_trace(charged_ns), interval};
-  return __sync_val_compare_and_swap(&timer->charged_ns, charged_ns, interval) == charged_ns;
+  return swap_word_if(&timer->charged_ns, charged_ns, interval) == charged_ns;
 }

@@ -23,7 +23,7 @@
 // A thread that collects completions waits longer than this only if none was due.
 #define LONGEST_ASYNC_IO_NS 20000000
 
-const volatile struct call_kinds call_kinds;
+const volatile struct call_kinds call_kinds = {};
 
 struct wait_cause {
   __u64 object;         // the socket, or in CALL_EPOLL the set
@@ -40,13 +40,14 @@ static __always_inline struct task_struct___stalls* stall_view(struct task_struc
 }
 
 static __always_inline bool is_stalled_on_memory(struct task_struct* task) {
-  if (task->flags & PF_MEMALLOC) return true;
+  if (FIELD(task, flags) & PF_MEMALLOC) return true;
   return bpf_core_field_exists(stall_view(task)->in_memstall) &&
-         BPF_CORE_READ_BITFIELD(stall_view(task), in_memstall);
+         BITFIELD(stall_view(task), in_memstall);
 }
 
 static __always_inline __u32 call_kind_of(struct task_struct* task, const struct pt_regs* from) {
-  if (syscall_number(from) < 0 || (task->flags & (PF_KTHREAD | PF_IO_WORKER))) return CALL_OTHER;
+  if (syscall_number(from) < 0 || (FIELD(task, flags) & (PF_KTHREAD | PF_IO_WORKER)))
+    return CALL_OTHER;
   __u64 slot = syscall_slot(syscall_id(task, syscall_number(from)));
   barrier_var(slot);
   return slot < SYSCALL_SLOTS ? call_kinds.by_slot[slot] : CALL_OTHER;
@@ -160,21 +161,21 @@ static __always_inline __u32 interruptible_activity(struct wait_cause* cause,
     case CALL_FILE_LOCK:
       return FOR_FILE_LOCK;
     default:
-      return task->flags & (PF_KTHREAD | PF_IO_WORKER) ? FOR_WORK : FOR_UNKNOWN;
+      return FIELD(task, flags) & (PF_KTHREAD | PF_IO_WORKER) ? FOR_WORK : FOR_UNKNOWN;
   }
 }
 
 static __always_inline __u32 blocked_activity(struct wait_cause* cause, struct task_struct* task,
                                               __u32 state, bool in_iterator) {
   if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) return FOR_RESUME;
-  const bool is_kernel_thread = task->flags & PF_KTHREAD;
+  const bool is_kernel_thread = FIELD(task, flags) & PF_KTHREAD;
   // kswapd keeps its flags while it has nothing to do.
   if (is_kernel_thread && ((state & TASK_NOLOAD) || !(state & TASK_UNINTERRUPTIBLE))) {
     return FOR_WORK;
   }
   if (is_stalled_on_memory(task)) return FOR_MEMORY;
   if (cause->call == CALL_SYNC) return FOR_SYNC;
-  if (cause->call != CALL_ASYNC_IO && BPF_CORE_READ_BITFIELD(stall_view(task), in_iowait)) {
+  if (cause->call != CALL_ASYNC_IO && BITFIELD(stall_view(task), in_iowait)) {
     return is_kernel_thread || syscall_number(user_registers(task)) >= 0 ? FOR_FILE : FOR_FAULT;
   }
   if (state & TASK_INTERRUPTIBLE) return interruptible_activity(cause, task, in_iterator);
@@ -202,8 +203,8 @@ static __always_inline bool conclude_wait_cause(const struct wait_cause* cause, 
   if (!search) return true;
   __u64 items = FEWEST_EPOLL_ITEMS + wait_ns / EPOLL_ITEM_NS;
   if (items > MOST_EPOLL_ITEMS) items = MOST_EPOLL_ITEMS;
-  const bool is_ready =
-      search_epoll_set(search, cause->object, in_iterator ? MOST_EPOLL_ITEMS_IN_ITERATOR : items);
+  const bool is_ready = search_epoll_set(REFERENCE_TO(search), cause->object,
+                                         in_iterator ? MOST_EPOLL_ITEMS_IN_ITERATOR : items);
   if (!search->found) return true;
   *activity = FOR_REPLY;
   *socket = search->found;
@@ -215,8 +216,8 @@ static __always_inline bool conclude_wait_cause(const struct wait_cause* cause, 
 static __always_inline bool can_end_wait(const struct wait_cause* cause,
                                          struct task_struct* waker) {
   const struct pt_regs* registers = user_registers(waker);
-  if (waker->flags & PF_KTHREAD) return false;
-  if (waker->flags & PF_EXITING) return true;
+  if (FIELD(waker, flags) & PF_KTHREAD) return false;
+  if (FIELD(waker, flags) & PF_EXITING) return true;
   if (!is_in_syscall(registers)) return false;
   const __u32 call = call_kind_of(waker, registers);
   if (cause->call == CALL_FUTEX) return call == CALL_FUTEX;
@@ -231,5 +232,5 @@ static __always_inline bool are_peers(const struct wait_cause* waiter,
   if (waiter->call != CALL_FUTEX) return false;
   const __u64 futex = waiter->futexes[0];
   return (waiter->request && waker->request) || futex == waker->futexes[0] ||
-         futex == waker->futexes[1];
+         futex == FIELD(waker, futexes)[1];
 }

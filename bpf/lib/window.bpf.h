@@ -4,7 +4,7 @@
 #include "bpf/lib/window.h"
 #include "vmlinux/core.h"
 
-struct window window;
+struct window window = {};
 
 // 0 before the trace starts. Read it once for each event, and before the clock.
 static __always_inline __u64 current_interval(void) { return *(volatile __u64*)&window.interval; }
@@ -24,7 +24,8 @@ static __always_inline __u64 time_between(__u64 from_ns, __u64 to_ns) {
 static __always_inline void count_loss(__u64 interval, __u64 tag, __u64 events, __u64 weight) {
   struct loss* loss = &window.losses[interval & 1][tag < LOSS_TAGS ? tag : 0];
   __sync_fetch_and_add(&loss->events, events);
-  __sync_fetch_and_add(&loss->weight, weight);
+  // The compiler turns an atomic addition of 0 into an operation that Linux 5.10 does not know.
+  if (weight) __sync_fetch_and_add(&loss->weight, weight);
 }
 
 // A hash map's entry, made from `initial` if it is new. Null if the map is full.

@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 
+#include "base/messages.h"
 #include "base/text.h"
 #include "kernel/block_devices.h"
 #include "kernel/bpf_maps.h"
@@ -31,13 +32,17 @@ void clamp_readahead(cache_totals& pages) {
 }
 
 void choose_cache_programs(Probe<cachestat_bpf>& probe, CacheHooks wanted) {
-  const KernelBtf kernel;
-  const CachePlan plan = plan_cache_hooks(wanted, std::bind_front(&KernelBtf::has_hook, &kernel));
+  const CachePlan plan = plan_cache_hooks(wanted, kernel_hook_test());
   probe->rodata->config.maps_whole_folios = plan.maps_whole_folios;
+  if (plan.maps_whole_folios && needs_portable_programs()) {
+    tell(fmt::format("Note: without {}, pages that are used through mmap are counted only roughly.",
+                     missing_features()));
+  }
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, probe->obj) {
     if (std::string_view(bpf_program__name(program)).starts_with("target_")) continue;
-    const std::string_view section = bpf_program__section_name(program);
+    std::string section = bpf_program__section_name(program);
+    if (section.starts_with("raw_tp/")) section = "tp_btf/" + std::string(base_name(section));
     bpf_program__set_autoload(program, std::ranges::count(plan.sections, section) > 0);
   }
 }

@@ -30,10 +30,15 @@ Error lacking_hooks(const std::string& hooks, CacheHooks wanted) {
               : "Leave out --hooks, and cachestat will take the hooks that there are."};
 }
 
+// The hook's earlier name, if the kernel has only that.
+std::string_view either_hook(std::string_view now, std::string_view before,
+                             const HookTest& exists) {
+  return !exists(now) && exists(before) ? before : now;
+}
+
 Sections access_hooks(CacheHooks wanted, const HookTest& exists) {
   Sections tracepoints{"tp_btf/mm_filemap_get_pages", "tp_btf/mm_filemap_map_pages",
                        "tp_btf/mm_filemap_fault"};
-  Sections functions{"fexit/filemap_read", "fexit/filemap_map_pages", "fentry/filemap_fault"};
   std::string missing;
   if (wanted != CacheHooks::functions) {
     missing = missing_hooks(tracepoints, exists);
@@ -41,6 +46,8 @@ Sections access_hooks(CacheHooks wanted, const HookTest& exists) {
     if (wanted == CacheHooks::tracepoints) throw lacking_hooks(missing, wanted);
     missing += " and, as a stand-in, ";
   }
+  Sections functions{either_hook("fexit/filemap_read", "fexit/generic_file_buffered_read", exists),
+                     "fexit/filemap_map_pages", "fentry/filemap_fault"};
   const std::string missing_functions = missing_hooks(functions, exists);
   if (!missing_functions.empty()) throw lacking_hooks(missing + missing_functions, wanted);
   if (exists("fexit/filemap_splice_read")) functions.emplace_back("fexit/filemap_splice_read");
@@ -50,9 +57,10 @@ Sections access_hooks(CacheHooks wanted, const HookTest& exists) {
 }  // namespace
 
 CachePlan plan_cache_hooks(CacheHooks wanted, const HookTest& exists) {
-  CachePlan plan{.sections = {"tp_btf/mm_filemap_add_to_page_cache",
-                              "tp_btf/mm_filemap_delete_from_page_cache",
-                              "tp_btf/writeback_dirty_folio"}};
+  CachePlan plan{
+      .sections = {
+          "tp_btf/mm_filemap_add_to_page_cache", "tp_btf/mm_filemap_delete_from_page_cache",
+          either_hook("tp_btf/writeback_dirty_folio", "tp_btf/writeback_dirty_page", exists)}};
   const std::string missing = missing_hooks(plan.sections, exists);
   if (!missing.empty()) throw lacking_hooks(missing, CacheHooks::automatic);
   std::ranges::copy(access_hooks(wanted, exists), std::back_inserter(plan.sections));

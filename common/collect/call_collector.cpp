@@ -137,7 +137,7 @@ void CallCollector::Parts::send_unfinished() {
   if (stacks) {
     stacks->run_iterator(probe->progs.send_unfinished);
   } else {
-    BpfObject::run_iterator(probe->progs.send_unfinished);
+    probe.run_iterator(probe->progs.send_unfinished);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "collect/event_hooks.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/units.h"
@@ -7,6 +9,21 @@
 #include "kernel/syscall_names.h"
 
 namespace tracelet {
+namespace {
+
+// One program tells events apart by their cookies. A portable object has a program for each.
+uint32_t probe_cookie(uint32_t number) { return needs_portable_programs() ? 0 : number; }
+
+}  // namespace
+
+bpf_program* EventHooks::probe_program(uint32_t number) const {
+  if (probe_cookie(number) == number) return object_.program("hook_probe");
+  bpf_program* const program = object_.program(fmt::format("hook_probe_{:02o}", number).c_str());
+  if (program != nullptr) return program;
+  throw usage_error(
+      fmt::format("without {}, a probe must be among the first events", missing_features()),
+      "Name " + events_[number].name + " earlier in -e.");
+}
 
 void EventHooks::choose_programs(bpf_object* programs, syscall_events& calls) {
   bpf_program* program = nullptr;
@@ -31,7 +48,7 @@ void EventHooks::choose_programs(bpf_object* programs, syscall_events& calls) {
       for (const uint64_t id : syscall_ids(event.symbol))
         (is_entry ? calls.on_entry : calls.on_exit)[syscall_slot(id)] = number + 1;
     } else {
-      load("hook_probe");
+      bpf_program__set_autoload(probe_program(number), true);
     }
     if (!event.is_in_user_code()) continue;
     load("hook_new_child");
@@ -40,8 +57,8 @@ void EventHooks::choose_programs(bpf_object* programs, syscall_events& calls) {
 }
 
 void EventHooks::attach_kprobe(uint32_t number) {
-  const bpf_program* const program = object_.program("hook_probe");
-  const bpf_kprobe_opts options{.sz = sizeof options, .bpf_cookie = number};
+  const bpf_program* const program = probe_program(number);
+  const bpf_kprobe_opts options{.sz = sizeof options, .bpf_cookie = probe_cookie(number)};
   bpf_link* const link =
       bpf_program__attach_kprobe_opts(program, events_[number].symbol.c_str(), &options);
   if (link == nullptr) {
@@ -57,7 +74,9 @@ void EventHooks::attach() {
   for (uint32_t number = 0; number < events_.size(); ++number) {
     const Event& event = events_[number];
     if (event.kind == EventKind::kprobe) attach_kprobe(number);
-    if (event.is_in_user_code()) user_probes_.emplace_back(object_, event, number, probes_all_);
+    if (event.is_in_user_code())
+      user_probes_.emplace_back(
+          object_, event, ProbeHook{probe_program(number), probe_cookie(number)}, probes_all_);
     if (event.kind != EventKind::tracepoint) continue;
     object_.keep(bpf_program__attach_raw_tracepoint(*program, event.symbol.c_str()), *program);
     ++program;

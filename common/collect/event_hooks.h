@@ -36,6 +36,7 @@ class EventHooks {
 
  private:
   void choose_programs(bpf_object* programs, syscall_events& calls);
+  bpf_program* probe_program(uint32_t number) const;
   void attach_kprobe(uint32_t number);
   void follow_processes();
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "base/messages.h"
 #include "collect/call_kinds.h"
 #include "collect/cell_reader.h"
 #include "collect/run_queue_collector.h"
@@ -13,7 +14,7 @@
 #include "collect/stack_collector.h"
 #include "kernel/bpf_maps.h"
 #include "kernel/cpus.h"
-#include "kernel/kernel_btf.h"
+#include "kernel/features.h"
 #include "kernel/machine_time.h"
 #include "model/activity.h"
 #include "model/call_path.h"
@@ -27,15 +28,18 @@ namespace {
 constexpr uint64_t kLedgerSampleHz = 199;
 
 void choose_ledger_hooks(Probe<whyslow_bpf>& probe) {
-  const KernelBtf btf;
-  const bool captures_on_return = btf.has_tracepoint("sched_exit_tp");
-  const bool sees_sockets = btf.has_tracepoint("sock_send_length");
+  const bool captures_on_return = has_tracepoint("sched_exit_tp");
+  const bool sees_sockets = has_tracepoint("sock_send_length");
   probe->rodata->config = {.captures_on_return = captures_on_return};
   bpf_program__set_autoload(probe->progs.returned, captures_on_return);
   bpf_program__set_autoload(probe->progs.left, !captures_on_return);
   bpf_program__set_autoload(probe->progs.sent, sees_sockets);
   bpf_program__set_autoload(probe->progs.received, sees_sockets);
   bpf_program__set_autoload(probe->progs.call_returned, !sees_sockets);
+  if (!needs_portable_programs()) return;
+  tell(
+      "Note: on this kernel a thread that is in poll or select already counts as idle until it "
+      "wakes, even if it awaits a reply.");
 }
 
 // What found no cell is still in the ledger, as the time of one more thread.
@@ -86,7 +90,7 @@ struct LedgerCollector::Parts {
       : probe(trace), stacks(probe, options), queues(trace, {}) {}
 
   void visit_threads() {
-    BpfObject::run_iterator(probe->progs.visit_threads);
+    probe.run_iterator(probe->progs.visit_threads);
     stacks.run_iterator(probe->progs.photograph_threads);
   }
 

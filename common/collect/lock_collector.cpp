@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "analysis/profile_copier.h"
+#include "base/messages.h"
 #include "base/text.h"
 #include "collect/lock_names.h"
 #include "collect/stack_collector.h"
@@ -17,7 +18,13 @@
 namespace tracelet {
 namespace {
 
-void choose_lock_programs(Probe<lockwait_bpf>& probe, const LockOptions& options) {
+void choose_lock_programs(Probe<lockwait_bpf>& probe, LockOptions options) {
+  if (!options.only_user_locks && !has_tracepoint("contention_begin")) {
+    const Error obstacle = kernel_lock_obstacle();
+    if (options.only_kernel_locks) throw Error(obstacle);
+    tell(fmt::format("Note: {}. {}", obstacle.what(), obstacle.cure()));
+    options.only_user_locks = true;
+  }
   probe->rodata->traces_futexes = !options.only_kernel_locks;
   probe->rodata->traces_kernel_locks = !options.only_user_locks;
   for (bpf_program* program : {probe->progs.futex_entered, probe->progs.futex_returned})
@@ -34,6 +41,11 @@ void label_with_lock(Profile& profile, SampleKey& key, const LockTotals& lock) {
 }
 
 }  // namespace
+
+Error kernel_lock_obstacle() {
+  return {"the kernel's own locks cannot be seen without the tracepoint contention_begin",
+          "Use Linux 5.19 or later for them; those of user code need no more."};
+}
 
 struct LockCollector::Parts {
   Parts(Trace& trace, const LockOptions& lock_options, const StackOptions& stack_options)
@@ -105,7 +117,7 @@ LockCollector::LockCollector(Trace& trace, const LockOptions& options,
   const auto visit_waiters = [&parts] {
     parts.stacks.run_iterator(parts.probe->progs.visit_waiters);
   };
-  BpfObject::run_iterator(parts.probe->progs.adopt_waiters);
+  parts.probe.run_iterator(parts.probe->progs.adopt_waiters);
   visit_waiters();
   trace.on_interval_end(visit_waiters);
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "collect/lock_kinds.h"
 #include "collect/stack_options.h"
 #include "collect/trace.h"
@@ -33,6 +34,9 @@ struct LockWaits {
   std::vector<LockTotals> locks;  // most time first
   std::vector<LockTotals> conditions;
 };
+
+// What is said on a kernel without the tracepoint contention_begin.
+Error kernel_lock_obstacle();
 
 class LockCollector {
  public:

@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "bpf/offcputime.h"
 #include "collect/stack_collector.h"
-#include "kernel/kernel_btf.h"
+#include "kernel/features.h"
 
 #include "bpf/offcputime.skel.h"
 
@@ -25,7 +25,7 @@ OffCpuCollector::OffCpuCollector(Trace& trace, const OffCpuOptions& options,
   const auto nanoseconds = [](uint64_t time_us) {
     return std::min(time_us, UINT64_MAX / kMicrosecondNs) * kMicrosecondNs;
   };
-  const bool captures_on_return = KernelBtf().has_tracepoint("sched_exit_tp");
+  const bool captures_on_return = has_tracepoint("sched_exit_tp");
   probe->rodata->config = {.min_ns = nanoseconds(options.min_us),
                            .max_ns = nanoseconds(options.max_us),
                            .state = options.state.value_or(0),

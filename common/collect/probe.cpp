@@ -8,6 +8,7 @@
 #include <map>
 #include <utility>
 
+#include "base/messages.h"
 #include "kernel/bpf_maps.h"
 #include "kernel/privileges.h"
 #include "process/proc_files.h"
@@ -91,6 +92,11 @@ Losses FilteredObject::take_losses() {
     loss& counted = globals_.intervals.losses[trace_.ended().half()][tag];
     losses.at(tag) = {std::atomic_ref(counted.events).exchange(0),
                       std::atomic_ref(counted.weight).exchange(0)};
+  }
+  if (has_refused_thread() && !std::exchange(has_told_of_threads_, true)) {
+    warn(
+        "some threads are not timed: this kernel has no task storage, and the table in its place "
+        "is full. It is sized at the start, so start again, or narrow the target.");
   }
   const uint64_t skipped = skipped_runs();
   losses[0].events += skipped - std::exchange(skipped_runs_, skipped);

@@ -9,6 +9,7 @@
 #include "bpf/lib/window.h"
 #include "collect/trace.h"
 #include "kernel/bpf_object.h"
+#include "kernel/features.h"
 
 namespace tracelet {
 
@@ -50,6 +51,7 @@ class FilteredObject : public BpfObject {
   Globals globals_;
   std::vector<target_thread> first_targets_;
   uint64_t skipped_runs_ = 0;
+  bool has_told_of_threads_ = false;
 };
 
 // Throws what bpf_obstacle() finds.
@@ -61,6 +63,8 @@ struct OpenSkeleton {
     require_bpf();
     skeleton.reset(Skeleton::open());
     if (!skeleton) throw std::bad_alloc();
+    if (needs_portable_programs())
+      open_portable_object(*skeleton->skeleton, portable_object(skeleton.get()));
   }
   Handle<Skeleton, Skeleton::destroy> skeleton;
 };

@@ -44,9 +44,9 @@ RunQueueCollector::RunQueueCollector(Trace& trace, const RunQueueOptions& option
   bpf_map__set_max_entries(probe->maps.lines, libbpf_num_possible_cpus());
   if (is_by_cgroup(options.by) || trace.target().cgroup) trace.cgroups().scan();
   probe.attach();
-  trace.on_interval_end([&probe] { BpfObject::run_iterator(probe->progs.settle_waits); });
+  trace.on_interval_end([&probe] { probe.run_iterator(probe->progs.settle_waits); });
   quotas_.emplace(trace);
-  BpfObject::run_iterator(probe->progs.adopt_waits);
+  probe.run_iterator(probe->progs.adopt_waits);
   watch_target_cgroups();
 }
 

@@ -25,6 +25,13 @@ uint32_t stack_ring_bytes(const StackOptions& options) {
   return std::bit_ceil(std::clamp<uint64_t>(wanted, 4 << 20, 64 << 20));
 }
 
+// The portable programs have no kernel walk.
+StackOptions as_this_kernel_allows(StackOptions options) {
+  if (needs_portable_programs() && options.unwind == UnwindMode::automatic)
+    options.unwind = UnwindMode::user_space;
+  return options;
+}
+
 std::string loss_note(const Profile& profile, const StackOptions& options) {
   return fmt::format(
       "Warning: {} stand under [lost], because stacks came faster than they could be read or "
@@ -37,20 +44,21 @@ std::string loss_note(const Profile& profile, const StackOptions& options) {
 StackCollector::StackCollector(FilteredObject& object, stack_config& config,
                                const StackOptions& options)
     : object_(object),
-      options_(options),
+      options_(as_this_kernel_allows(options)),
       names_(options.names),
       unwinder_(options.unwind == UnwindMode::frame_pointers),
       records_(store_, python_,
                [this](const auto& start, auto& memory) { return walk_copy(start, memory); }) {
   config = {.slice_ns = options.slice_ns(),
-            .copy_bytes = options.copy_size_bytes(),
+            .copy_bytes = options_.copy_size_bytes(),
             .kernel_frames = !options.only_user_frames,
             .user_frames = !options.only_kernel_frames,
-            .walks_in_kernel = TRACELET_KERNEL_WALK && options.unwind != UnwindMode::user_space};
+            .walks_in_kernel = TRACELET_KERNEL_WALK && !needs_portable_programs() &&
+                               options.unwind != UnwindMode::user_space};
   python_.configure(config);
   if (config.walks_in_kernel && config.user_frames)
     tables_.emplace(object, processes_, unwinder_, python_);
-  bpf_map__set_max_entries(object.map("stack_records"), stack_ring_bytes(options));
+  bpf_map__set_max_entries(object.map("stack_records"), stack_ring_bytes(options_));
   bpf_map__set_max_entries(object.map("stack_rows"), options.storage_size);
   // A wait's stack is sent when it begins, and its waker's too, whether or not it comes to count.
   bpf_map__set_max_entries(object.map("stacks_sent"), 2 * options.storage_size);
@@ -112,6 +120,8 @@ UserStack StackCollector::walk_copy(const registers_record& start, StackMemory& 
   const CodeLayout& layout = processes_.layout(start.thread.pid, start.thread.tid);
   python_.check_guess(start.header.stack, layout);
   const bool is_photo = (start.header.stack & STACK_PHOTO) != 0;
+  if (is_photo && needs_portable_programs() && python_.layout_for(layout) != PYTHON_NONE)
+    lacks_python_frames_ = true;
   UserStack stack = is_photo || tables_
                         ? unwinder_.walk_blocked(layout, start.cursor, memory, start.thread.tid)
                         : unwinder_.walk(layout, start.cursor, memory);
@@ -158,18 +168,11 @@ bool StackCollector::tick() {
 
 void StackCollector::run_iterator(const bpf_program* program) {
   read_ring();
-  const Fd output = BpfObject::start_iterator(program);
   std::string pending;
-  std::vector<char> block(1 << 16);
-  while (true) {
-    const ssize_t size = TEMP_FAILURE_RETRY(read(output.get(), block.data(), block.size()));
-    if (size < 0)
-      throw errno_error("cannot read the stacks of blocked threads",
-                        "Run it again with --verbose.");
-    if (size == 0) return;
-    pending.append(block.data(), size);
+  object_.visit_tasks(program, [&](std::string_view piece) {
+    pending += needs_portable_programs() ? photos_.develop(piece) : piece;
     pending.erase(0, records_.read(pending));
-  }
+  });
 }
 
 Profile StackCollector::profile_of(const ProfileRecipe& recipe, std::span<const stack_row> rows) {
@@ -209,6 +212,11 @@ Profile StackCollector::snapshot(const ProfileRecipe& recipe) {
   Profile profile = std::move(builder).finish();
   python_.finish(profile);
   std::ranges::move(processes_.notes(), std::back_inserter(profile.info.notes));
+  std::ranges::move(photos_.notes(), std::back_inserter(profile.info.notes));
+  if (lacks_python_frames_) {
+    profile.info.notes.emplace_back(
+        "Note: on this kernel, threads that were blocked before the trace have no Python frames.");
+  }
   if (Quality(profile).lost() > 0) profile.info.notes.push_back(loss_note(profile, options_));
   return profile;
 }

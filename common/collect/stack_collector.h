@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/units.h"
+#include "collect/photo_developer.h"
 #include "collect/probe.h"
 #include "collect/profile_builder.h"
 #include "collect/stack_options.h"
@@ -55,6 +56,8 @@ class StackCollector {
   Unwinder unwinder_;
   PythonStacks python_{names_.modules, !options_.without_python && !options_.only_kernel_frames};
   std::optional<WalkTables> tables_;  // only with the kernel walk
+  PhotoDeveloper photos_{options_.only_user_frames ? nullptr : &names_.kernel};
+  bool lacks_python_frames_ = false;
   StackStore store_;
   StackRecords records_;
   Handle<ring_buffer, ring_buffer__free> ring_;

@@ -53,7 +53,7 @@ SyscallCollector::SyscallCollector(Trace& trace, const SyscallOptions& options)
   probe.attach();
   if (!options.times_calls) return;
   trace.on_interval_end([&probe] {
-    if (probe.trace().ended().is_last) BpfObject::run_iterator(probe->progs.count_unfinished);
+    if (probe.trace().ended().is_last) probe.run_iterator(probe->progs.count_unfinished);
   });
 }
 

@@ -56,8 +56,8 @@ std::string probed_name(const Event& event, const Target& target) {
 
 }  // namespace
 
-UserProbe::UserProbe(FilteredObject& object, Event event, uint32_t event_number, bool probes_all)
-    : object_(object), event_(std::move(event)), event_number_(event_number) {
+UserProbe::UserProbe(FilteredObject& object, Event event, ProbeHook hook, bool probes_all)
+    : object_(object), event_(std::move(event)), hook_(hook) {
   const Target& target = object.trace().target();
   probes_all_ = probes_all || target.is_whole_system();
   can_grow_ = target.children || (target.pids.empty() && target.tids.empty());
@@ -147,9 +147,9 @@ UserProbe::Links UserProbe::attach(const ProbedFile& file, int tid) const {
   Links links;
   for (const Site& site : file.sites) {
     const bpf_uprobe_opts options{
-        .sz = sizeof options, .ref_ctr_offset = site.semaphore.value, .bpf_cookie = event_number_};
-    links.emplace_back(bpf_program__attach_uprobe_opts(object_.program("hook_probe"), tid,
-                                                       path.c_str(), site.offset.value, &options));
+        .sz = sizeof options, .ref_ctr_offset = site.semaphore.value, .bpf_cookie = hook_.cookie};
+    links.emplace_back(bpf_program__attach_uprobe_opts(hook_.program, tid, path.c_str(),
+                                                       site.offset.value, &options));
     if (links.back() || errno == ESRCH) continue;
     throw errno_error("cannot attach " + event_.name,
                       errno == EACCES || errno == EPERM

@@ -13,13 +13,19 @@
 
 namespace tracelet {
 
+// What a hit runs.
+struct ProbeHook {
+  const bpf_program* program;
+  uint32_t cookie;
+};
+
 // The kernel binds a probe to one process, or to a file and so to all who run it. The first misses
 // the processes that start later, and the second slows bystanders. So a probe is bound to its file
 // only if the target can grow and nobody else runs that file, or if `probes_all` says so.
 class UserProbe {
  public:
   // The object is attached. Throws if the file, or the function or probe in it, is not found.
-  UserProbe(FilteredObject& object, Event event, uint32_t event_number, bool probes_all);
+  UserProbe(FilteredObject& object, Event event, ProbeHook hook, bool probes_all);
 
   // Whether new processes go unseen until follow() has found them.
   bool needs_following() const { return can_grow_ && binds_to_processes_; }
@@ -50,7 +56,7 @@ class UserProbe {
 
   FilteredObject& object_;
   Event event_;
-  uint32_t event_number_;
+  ProbeHook hook_;
   bool probes_all_ = false;
   bool can_grow_ = false;
   bool binds_to_processes_ = false;

@@ -15,6 +15,22 @@ Error map_error(const std::string& what) {
   return errno_error("cannot " + what + " a BPF map", "Check that the machine has free memory.");
 }
 
+// Per-CPU arrays have batch operations since Linux 5.13.
+constexpr int kNotSupported = 524;  // the kernel's own ENOTSUPP
+
+void take_each_per_cpu(const bpf_map* map, uint32_t first, uint32_t count,
+                       const std::function<void(uint32_t, const void*)>& take) {
+  const size_t value_bytes = bpf_map__value_size(map);
+  std::vector<char> values(libbpf_num_possible_cpus() * value_bytes);
+  const std::vector<char> zeros(values.size());
+  for (uint32_t index = first; index < first + count; ++index) {
+    if (bpf_map_lookup_elem(bpf_map__fd(map), &index, values.data()) != 0) throw map_error("read");
+    for (size_t at = 0; at < values.size(); at += value_bytes) take(index, &values[at]);
+    if (bpf_map_update_elem(bpf_map__fd(map), &index, zeros.data(), BPF_ANY) != 0)
+      throw map_error("clear");
+  }
+}
+
 }  // namespace
 
 void take_entries(const bpf_map* map, const std::function<bool(const void*, const void*)>& take) {
@@ -48,8 +64,11 @@ void take_per_cpu(const bpf_map* map, uint32_t first, uint32_t count,
   // A batch starts after the given index.
   uint32_t before = first - 1;
   uint32_t last = 0;
+  uint32_t found = count;
   const int result = bpf_map_lookup_batch(bpf_map__fd(map), first > 0 ? &before : nullptr, &last,
-                                          indexes.data(), values.data(), &count, nullptr);
+                                          indexes.data(), values.data(), &found, nullptr);
+  if (result == -kNotSupported) return take_each_per_cpu(map, first, count, take);
+  count = found;
   if (result != 0 && errno != ENOENT) throw map_error("read");
   for (size_t at = 0; at < count * cpus; ++at) take(indexes[at / cpus], &values[at * value_bytes]);
   std::ranges::fill(values, 0);

@@ -3,29 +3,36 @@
 #include <bpf/bpf.h>
 #include <fmt/core.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <cstdarg>
 #include <cstdio>
 #include <string_view>
 
 #include "base/error.h"
-#include "base/files.h"
+#include "base/text.h"
+#include "kernel/features.h"
 #include "kernel/kernel_btf.h"
 
 namespace tracelet {
 namespace {
 
 constexpr const char* kKernelCure =
-    "Tracelet needs Linux 6.1 or later; --verbose shows the kernel's reason.";
+    "Tracelet needs Linux 5.10 or later; --verbose shows the kernel's reason.";
 
 int print_bpf_log(libbpf_print_level /*level*/, const char* format, va_list arguments) {
   return std::vfprintf(stderr, format, arguments);
 }
 
+Error missing_tracepoint(std::string_view section) {
+  return {fmt::format("this kernel has no tracepoint {}", base_name(section)), kKernelCure};
+}
+
 Error attach_error(const bpf_program* program) {
   const int code = errno;
-  return errno_error(fmt::format("cannot attach to {}", bpf_program__section_name(program)),
-                     kKernelCure, code);
+  const std::string_view section = bpf_program__section_name(program);
+  if (code == ENOENT && section.starts_with("raw_tp/")) return missing_tracepoint(section);
+  return errno_error(fmt::format("cannot attach to {}", section), kKernelCure, code);
 }
 
 // libbpf says only "No such process" of a hook that is not in the kernel's BTF.
@@ -34,12 +41,20 @@ void refuse_missing_hook(const bpf_object* object) {
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, object) {
     const std::string_view section = bpf_program__section_name(program);
-    const std::string hook(section.substr(section.find('/') + 1));
     if (bpf_program__autoload(program) && section.starts_with("tp_btf/") &&
-        !kernel.has_tracepoint(hook)) {
-      throw Error("this kernel has no tracepoint " + hook, kKernelCure);
+        !kernel.has_tracepoint(std::string(base_name(section)))) {
+      throw missing_tracepoint(section);
     }
   }
+}
+
+const char* load_cure(int code) {
+  if (code == ENOMEM || code == E2BIG)
+    return "Lower the option that sizes its maps, or free some memory.";
+  if (code == EPERM && needs_portable_programs())
+    return "Before Linux 5.11 maps are locked memory: raise ulimit -l, or grant CAP_SYS_RESOURCE.";
+  if (btf_file().empty()) return kKernelCure;
+  return "Give --btf the file for exactly this kernel; --verbose shows the kernel's reason.";
 }
 
 }  // namespace
@@ -55,15 +70,12 @@ bpf_program* BpfObject::program(const char* name) const {
 }
 
 void BpfObject::load() {
-  const int result = bpf_object__load_skeleton(&skeleton_);
+  if (needs_portable_programs()) prepare_portable_maps(*skeleton_.obj);
+  const int code = -bpf_object__load_skeleton(&skeleton_);
   malloc_trim(0);  // gives back the megabytes that the kernel's BTF took
-  if (result == 0) return;
-  if (result == -ESRCH) refuse_missing_hook(*skeleton_.obj);
-  const bool too_large = result == -ENOMEM || result == -E2BIG;
-  throw errno_error(
-      "the kernel refused the BPF program",
-      too_large ? "Lower the option that sizes its maps, or free some memory." : kKernelCure,
-      -result);
+  if (code == ESRCH) refuse_missing_hook(*skeleton_.obj);
+  if (code != 0) throw errno_error("the kernel refused the BPF program", load_cure(code), code);
+  if (needs_portable_programs()) portable_.emplace(*skeleton_.obj);
 }
 
 void BpfObject::attach_hooks() {
@@ -81,17 +93,23 @@ void BpfObject::keep(bpf_link* link, const bpf_program* program) {
   links_.emplace_back(link);
 }
 
-Fd BpfObject::start_iterator(const bpf_program* program) {
+void BpfObject::visit_tasks(const bpf_program* program,
+                            const std::function<void(std::string_view)>& take) const {
+  if (portable_) return portable_->visit_tasks(program, take);
   const Handle<bpf_link, bpf_link__destroy> link(bpf_program__attach_iter(program, nullptr));
-  Fd output(link ? bpf_iter_create(bpf_link__fd(link.get())) : -1);
+  const Fd output(link ? bpf_iter_create(bpf_link__fd(link.get())) : -1);
   if (!output) throw attach_error(program);
-  return output;
+  std::vector<char> block(1 << 16);
+  while (const ssize_t size = TEMP_FAILURE_RETRY(read(output.get(), block.data(), block.size()))) {
+    if (size < 0) throw errno_error("cannot visit the threads", "Run it again with --verbose.");
+    take({block.data(), static_cast<size_t>(size)});
+  }
 }
 
-std::string BpfObject::run_iterator(const bpf_program* program) {
-  std::optional<std::string> output = read_all(start_iterator(program));
-  if (!output) throw attach_error(program);
-  return std::move(*output);
+std::string BpfObject::run_iterator(const bpf_program* program) const {
+  std::string output;
+  visit_tasks(program, [&](std::string_view piece) { output += piece; });
+  return output;
 }
 
 uint64_t BpfObject::skipped_runs() const {

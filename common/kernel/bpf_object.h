@@ -4,10 +4,14 @@
 #include <bpf/libbpf.h>
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/handles.h"
+#include "kernel/portable_object.h"
 
 namespace tracelet {
 
@@ -29,15 +33,20 @@ class BpfObject {
   // Takes what a bpf_program__attach_*() call returned.
   void keep(bpf_link* link, const bpf_program* program);
 
-  // Runs an iterator over all its objects. The descriptor yields what the program writes.
-  static Fd start_iterator(const bpf_program* program);
-  static std::string run_iterator(const bpf_program* program);
+  // Runs an iterator over all tasks. `take` is given what the program writes, piece by piece.
+  void visit_tasks(const bpf_program* program,
+                   const std::function<void(std::string_view)>& take) const;
+  std::string run_iterator(const bpf_program* program) const;
+
+  // Whether a thread has found no room for its state, on a kernel without task storage.
+  bool has_refused_thread() const { return portable_ && portable_->has_refused_thread(); }
 
   // Events that the kernel skipped because the program was already running on that CPU.
   uint64_t skipped_runs() const;
 
  private:
   bpf_object_skeleton& skeleton_;
+  std::optional<PortableObject> portable_;
   std::vector<Handle<bpf_link, bpf_link__destroy>> links_;
 };
 

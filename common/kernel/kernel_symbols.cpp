@@ -98,6 +98,12 @@ class KernelSymbols::Table {
     return KernelSymbol{name(entry), modules_[entry.module], {entry.address}};
   }
 
+  Address start_of(std::string_view wanted) const {
+    const auto found =
+        std::ranges::find(entries_, wanted, [this](const Entry& entry) { return name(entry); });
+    return {found != entries_.end() ? found->address : 0};
+  }
+
  private:
   struct Entry {
     uint64_t address = 0;
@@ -156,6 +162,8 @@ void KernelSymbols::refresh() {
 }
 
 std::optional<KernelSymbol> KernelSymbols::find(Address address) { return table().find(address); }
+
+Address KernelSymbols::start_of(std::string_view name) { return table().start_of(name); }
 
 bool KernelSymbols::hidden() { return table().empty(); }
 

@@ -32,6 +32,8 @@ class KernelSymbols {
   void refresh();
 
   std::optional<KernelSymbol> find(Address address);
+  // Of the first function with this name, or 0. It searches the whole list.
+  Address start_of(std::string_view name);
   // True if the kernel withholds addresses: kernel.kptr_restrict, or no CAP_SYSLOG.
   bool hidden();
 

@@ -11,11 +11,11 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "kernel/features.h"
+#include "kernel/kernel_btf.h"
 
 namespace tracelet {
 namespace {
-
-constexpr const char* kKernelBtfPath = "/sys/kernel/btf/vmlinux";
 
 // The kernel itself answers a command that does not exist with EINVAL.
 bool bpf_call_is_answered() {
@@ -80,10 +80,8 @@ std::optional<Error> bpf_obstacle() {
     return Error("the kernel is in lockdown (confidentiality), which forbids tracing",
                  "Boot with lockdown=integrity.");
   }
-  if (access(kKernelBtfPath, R_OK) != 0) {
-    return errno_error(std::string("the kernel offers no BTF at ") + kKernelBtfPath,
-                       "Mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y.");
-  }
+  if (btf_file().empty() && !has_own_btf())
+    return Error("the kernel offers no BTF at /sys/kernel/btf/vmlinux", kNoBtfCure);
   return std::nullopt;
 }
 

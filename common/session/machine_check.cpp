@@ -13,8 +13,10 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "collect/cache_hooks.h"
+#include "collect/lock_collector.h"
 #include "kernel/bpf_object.h"
 #include "kernel/event_lookup.h"
+#include "kernel/features.h"
 #include "kernel/kernel_btf.h"
 #include "kernel/privileges.h"
 #include "model/table.h"
@@ -45,7 +47,7 @@ constexpr std::array kToolNeeds{
     ToolNeeds{"stackview", Means::nothing, ""},
     ToolNeeds{"syssnoop", Means::bpf, "sys_enter sys_exit"},
     ToolNeeds{"biotop", Means::bpf, "block_getrq block_rq_complete"},
-    ToolNeeds{"lockwait", Means::bpf, "sys_enter sys_exit contention_begin contention_end", true},
+    ToolNeeds{"lockwait", Means::bpf, "sys_enter sys_exit", true},
     ToolNeeds{"whyslow", Means::bpf, "sched_switch sched_waking sched_wakeup", true},
 };
 
@@ -61,23 +63,23 @@ std::string kernel_release() {
 }
 
 // Asks what the kernel has, and never its version: distributions carry features back.
-std::optional<Error> kernel_obstacle(const ToolNeeds& needs, const KernelBtf& kernel) {
-  if (!kernel.has_function("bpf_loop") || !kernel.has_function("bpf_mem_alloc")) {
-    return Error(fmt::format("Linux {} is too old for the BPF programs", kernel_release()),
-                 "Use Linux 6.1 or later.");
-  }
+std::optional<Error> kernel_obstacle(const ToolNeeds& needs) {
   if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, nullptr) != 1) {
     return Error("the kernel refuses to load even an empty tracing program",
                  "Use a kernel with CONFIG_BPF_EVENTS=y, and check the security module's log.");
   }
+  if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_snprintf_btf, nullptr) != 1) {
+    // This helper came with the means to run a program on request, which the portable ones need.
+    return Error(fmt::format("Linux {} is too old for the BPF programs", kernel_release()),
+                 "Use Linux 5.10 or later.");
+  }
   for (const std::string_view name : split(needs.tracepoints, ' ')) {
-    if (kernel.has_tracepoint(std::string(name))) continue;
+    if (has_tracepoint(std::string(name))) continue;
     return Error(fmt::format("this kernel lacks the tracepoint {}", name),
-                 "Use a distribution's own build of Linux 6.1 or later.");
+                 "Use a distribution's own build of Linux 5.10 or later.");
   }
   try {
-    if (needs.tool == "cachestat")
-      plan_cache_hooks(CacheHooks::automatic, std::bind_front(&KernelBtf::has_hook, &kernel));
+    if (needs.tool == "cachestat") plan_cache_hooks(CacheHooks::automatic, kernel_hook_test());
   } catch (const Error& error) {
     return error;
   }
@@ -97,11 +99,10 @@ ToolVerdict partly_if(std::optional<Error> obstacle) {
   return {obstacle ? "partly" : "yes", std::move(obstacle)};
 }
 
-// `kernel` is null if BPF is out of reach, and `no_bpf` then says why.
-ToolVerdict tool_verdict(const ToolNeeds& needs, const KernelBtf* kernel,
-                         std::optional<Error> no_bpf) {
+// `no_bpf` says why, if BPF is out of reach.
+ToolVerdict tool_verdict(const ToolNeeds& needs, std::optional<Error> no_bpf) {
   if (needs.means == Means::nothing) return {};
-  if (kernel != nullptr) no_bpf = kernel_obstacle(needs, *kernel);
+  if (!no_bpf) no_bpf = kernel_obstacle(needs);
   // Without the capabilities the samplers do without BPF. Any other obstacle stops them.
   const bool does_without = needs.means == Means::perf || (needs.means == Means::bpf_or_perf &&
                                                            !missing_bpf_capabilities().empty());
@@ -114,6 +115,8 @@ ToolVerdict tool_verdict(const ToolNeeds& needs, const KernelBtf* kernel,
                            no_bpf->cure()));
   }
   if (needs.means == Means::perf) return partly_if(counter_access(parse_event("cycles")).obstacle);
+  if (needs.tool == "lockwait" && !has_tracepoint("contention_begin"))
+    return partly_if(kernel_lock_obstacle());
   return partly_if(needs.names_code ? naming_obstacle() : std::nullopt);
 }
 
@@ -138,12 +141,18 @@ std::string held_capabilities() {
   return held.empty() ? "none" : held;
 }
 
+std::string programs_in_use() {
+  if (bpf_obstacle()) return "none";
+  return needs_portable_programs() ? "portable, for lack of " + missing_features() : "usual";
+}
+
 std::vector<std::pair<std::string, std::string>> machine_facts() {
   const auto has = [](const char* path) { return access(path, R_OK) == 0 ? "yes" : "no"; };
   const std::string paranoid =
       read_file("/proc/sys/kernel/perf_event_paranoid").value_or("unknown");
   return {{"kernel", kernel_release()},
-          {"btf", has("/sys/kernel/btf/vmlinux")},
+          {"btf", has_own_btf() ? "yes" : "no"},
+          {"bpf_programs", programs_in_use()},
           {"capabilities", held_capabilities()},
           {"perf_event_paranoid", std::string(trimmed(paranoid))},
           {"lockdown", lockdown_mode()},
@@ -168,14 +177,13 @@ Report machine_check() {
     text += fmt::format("{:<20} {}\n", name, printable(value));
   }
   const std::optional<Error> no_bpf = bpf_obstacle();
-  const auto kernel = no_bpf ? nullptr : std::make_unique<const KernelBtf>();
   Table table{{{"tool", "TOOL", 11, Column::Align::left},
                {"runs", "RUNS", 6, Column::Align::left},
                {"", "CAUSE AND CURE", 0, Column::Align::left},
                {"cause", ""},
                {"cure", ""}}};
   for (const ToolNeeds& needs : kToolNeeds) {
-    const auto [runs, obstacle] = tool_verdict(needs, kernel.get(), no_bpf);
+    const auto [runs, obstacle] = tool_verdict(needs, no_bpf);
     table.rows.push_back({needs.tool, runs, "", Value(), Value()});
     if (!obstacle) continue;
     table.rows.back() = {needs.tool, runs,

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/units.h"
+#include "kernel/features.h"
 
 namespace tracelet {
 namespace {
@@ -32,6 +33,10 @@ Command::Setter id_list_setter(const std::string& name, std::vector<uint32_t>& i
 
 }  // namespace
 
+void add_btf_option(Command& command) {
+  command.option("--btf", "FILE", use_btf_file, "The kernel's types, for a kernel without BTF");
+}
+
 TraceCommand::TraceCommand(std::string name, const std::string& purpose, ReportKind kind,
                            const BccSpelling& spelling)
     : Command(std::move(name), purpose),
@@ -42,6 +47,7 @@ TraceCommand::TraceCommand(std::string name, const std::string& purpose, ReportK
   group("Time and output");
   add_time_options(spelling);
   add_output_options(*this, options.output, kind);
+  add_btf_option(*this);
   flag("-v,--verbose", options.verbose, "Print libbpf's log");
   group("Options");
 }

@@ -23,6 +23,9 @@ struct BccSpelling {
   uint64_t open_ended_interval_ns = 0;
 };
 
+// Every TraceCommand has it.
+void add_btf_option(Command& command);
+
 class TraceCommand : public Command {
  public:
   TraceCommand(std::string name, const std::string& purpose, ReportKind kind,

@@ -17,7 +17,8 @@ from pathlib import Path
 ROOT = Path.cwd()
 ARCHITECTURE = "arm64" if os.uname().machine == "aarch64" else "x86"
 BPF_FLAGS = ["-target", "bpf", "-O2", f"-D__TARGET_ARCH_{ARCHITECTURE}", "-DTRACELET_KERNEL_WALK=1",
-             f"-I{ROOT}", f"-idirafter/usr/include/{os.uname().machine}-linux-gnu"]
+             "-DTRACELET_PORTABLE=0", f"-I{ROOT}",
+             f"-idirafter/usr/include/{os.uname().machine}-linux-gnu"]
 # C follows the kernel's conventions.
 C_CHECKS = "-readability-identifier-naming,-modernize-*"
 # The analyser would spend minutes on the branches inside GoogleTest's macros.

@@ -31,13 +31,15 @@ TEST(CacheHooks, FunctionsStandInWhenAnyTracepointIsMissing) {
 }
 
 TEST(CacheHooks, RefusalNamesWhatIsMissing) {
-  const auto neither = [] { plan_without({"mm_filemap_fault", "filemap_read"}); };
+  const auto neither = [] {
+    plan_without({"mm_filemap_fault", "filemap_read", "generic_file_buffered_read"});
+  };
   EXPECT_THAT(neither,
               ThrowsMessage<Error>(HasSubstr(
                   "tracepoint mm_filemap_fault and, as a stand-in, the function filemap_read")));
   const auto forced = [] { plan_without({"mm_filemap_fault"}, CacheHooks::tracepoints); };
   EXPECT_THAT(forced, ThrowsMessage<Error>(HasSubstr("tracepoint mm_filemap_fault")));
-  const auto no_stand_in = [] { plan_without({"writeback_dirty_folio"}); };
+  const auto no_stand_in = [] { plan_without({"writeback_dirty_folio", "writeback_dirty_page"}); };
   EXPECT_THAT(no_stand_in, ThrowsMessage<Error>(HasSubstr("tracepoint writeback_dirty_folio")));
 }
 

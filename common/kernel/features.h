@@ -1,0 +1,26 @@
+// What the running kernel offers to BPF programs, found by trying, never from its version.
+//
+// Each probe takes microseconds and reads no BTF. The environment variable TRACELET_WITHOUT names
+// features that are to count as missing: see docs/kernels.md.
+#pragma once
+
+#include <string>
+
+namespace tracelet {
+
+// The kernel's types are to come from this file, and not from the kernel. Throws if it has none.
+void use_btf_file(const std::string& path);
+// Empty unless one was given.
+const std::string& btf_file();
+// Hooks on functions need it, whatever file was given.
+bool has_own_btf();
+
+// These need the capabilities for BPF.
+
+// What the usual build of the programs lacks here, as "bpf_loop, task_storage"; or nothing.
+const std::string& missing_features();
+inline bool needs_portable_programs() { return !missing_features().empty(); }
+
+bool has_tracepoint(const std::string& name);
+
+}  // namespace tracelet
