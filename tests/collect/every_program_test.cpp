@@ -67,7 +67,9 @@ bool is_for_this_kernel(const bpf_program* program, const std::string& name,
   const std::string_view section = bpf_program__section_name(program);
   const bool names_hook = section.starts_with("tp_btf/") || section.starts_with("fentry/") ||
                           section.starts_with("fexit/");
-  return !names_hook || kernel.has_hook(section);
+  const std::string hook(base_name(section));
+  return !names_hook ||
+         (section.starts_with("tp_btf/") ? kernel.has_tracepoint(hook) : kernel.has_function(hook));
 }
 
 // One macro makes eventcount's 64 programs for tracepoints, so the first stands for them all.
