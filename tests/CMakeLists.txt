@@ -38,3 +38,21 @@ foreach(folder ${TRACELET_LAYERS} tools)
 endforeach()
 gtest_discover_tests(tools_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER ${alone}
                      PROPERTIES LABELS tools TIMEOUT 180 RUN_SERIAL TRUE)
+
+# The same truths, with the features that an older kernel lacks forced off. See docs/kernels.md.
+set(not_in_5.15 bpf_loop bpf_mem_alloc perf_format_lost tracepoint:contention_begin
+                tracepoint:sock_send_length tracepoint:sched_exit_tp)
+set(not_in_5.10 ${not_in_5.15} task_storage bpf_task_pt_regs perf_inherit_thread)
+set(like_5.15 Syscount.TimesCalls* Offcputime.CountsSleep* Profile.JoinsOrSeparates*
+              Runqlat.CountsEachWakeUp* Cachestat.SmallFiles*)
+set(like_5.10 ${like_5.15} Syscount.IntervalsAddUp* Offcputime.AgreesWith* Offcputime.Clips*
+              Runqlat.TotalAgrees* Targets.*OnEveryKernel Python.Interleaves*
+              Eventcount.CountsTracepoints* Syssnoop.Decodes* Biotop.BytesOf* Lockwait.NamesAndTimes*
+              Whyslow.TellsAReply*)
+foreach(kernel 5.10 5.15)
+  list(JOIN not_in_${kernel} "," features)
+  list(JOIN like_${kernel} ":" filter)
+  gtest_discover_tests(tools_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER ${filter}
+                       TEST_PREFIX Like${kernel}. PROPERTIES LABELS tools TIMEOUT 180
+                       RUN_SERIAL TRUE ENVIRONMENT TRACELET_WITHOUT=${features})
+endforeach()

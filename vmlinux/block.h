@@ -45,7 +45,7 @@ struct bio___old {
   struct gendisk* bi_disk;  // before Linux 5.12
 } KERNEL_TYPE;
 
-struct request_queue;
+struct request_queue {};  // CO-RE matches it only as a whole type
 
 // This tracepoint left in Linux 5.11, when its neighbours lost their leading arguments.
 typedef void (*btf_trace_block_sleeprq)(void*, struct request_queue*, struct bio*, int);

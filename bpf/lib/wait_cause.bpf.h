@@ -232,5 +232,5 @@ static __always_inline bool are_peers(const struct wait_cause* waiter,
   if (waiter->call != CALL_FUTEX) return false;
   const __u64 futex = waiter->futexes[0];
   return (waiter->request && waker->request) || futex == waker->futexes[0] ||
-         futex == FIELD(waker, futexes)[1];
+         futex == waker->futexes[1];
 }

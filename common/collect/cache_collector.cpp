@@ -35,8 +35,8 @@ void choose_cache_programs(Probe<cachestat_bpf>& probe, CacheHooks wanted) {
   const CachePlan plan = plan_cache_hooks(wanted, kernel_hook_test());
   probe->rodata->config.maps_whole_folios = plan.maps_whole_folios;
   if (plan.maps_whole_folios && needs_portable_programs()) {
-    tell(fmt::format("Note: without {}, pages that are used through mmap are counted only roughly.",
-                     missing_features()));
+    const Error obstacle = large_folio_obstacle();
+    tell(fmt::format("Note: {}. {}", obstacle.what(), obstacle.cure()));
   }
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, probe->obj) {
@@ -62,6 +62,13 @@ std::string cached_file_name(const cachestat_key& key, const cachestat_row& row,
 }
 
 }  // namespace
+
+Error large_folio_obstacle() {
+  return {
+      fmt::format("without {}, most of a large folio goes uncounted when it is used through mmap",
+                  missing_features()),
+      "Reads are counted in full; for the rest, use a kernel with its own BTF."};
+}
 
 CacheCollector::CacheCollector(Trace& trace, const CacheOptions& options)
     : probe_(std::make_unique<Probe<cachestat_bpf>>(trace)), by_(options.by) {

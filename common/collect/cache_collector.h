@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "bpf/cachestat.h"
 #include "collect/cache_hooks.h"
 #include "collect/grouping.h"
@@ -36,6 +37,9 @@ struct CacheCounts {
   uint64_t skipped_events = 0;
   uint64_t forgotten_pages = 0;  // read from disk; their first use will pass for a hit
 };
+
+// What is said where the portable programs meet large folios.
+Error large_folio_obstacle();
 
 class CacheCollector {
  public:

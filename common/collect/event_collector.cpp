@@ -10,6 +10,7 @@
 #include "collect/perf_counters.h"
 #include "kernel/counter_times.h"
 #include "kernel/event_lookup.h"
+#include "kernel/features.h"
 #include "kernel/privileges.h"
 
 namespace tracelet {
@@ -74,7 +75,8 @@ size_t add_to_plan(EventPlan& plan, const std::optional<Event>& event) {
 bool counters_need_bpf(const Target& target, CountsBy by) {
   const bool by_thread = by == CountsBy::thread;
   if (!target.comm.empty() || target.cgroup || (by_thread && target.is_whole_system())) return true;
-  return (by_thread || target.children) && !bpf_obstacle();
+  const bool takes_children_too = !target.pids.empty() && !has_perf_inherit_thread();
+  return (by_thread || target.children || takes_children_too) && !bpf_obstacle();
 }
 
 bool may_share_counters(const EventPlan& plan) {

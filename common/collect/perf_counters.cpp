@@ -10,6 +10,7 @@
 #include "base/messages.h"
 #include "base/text.h"
 #include "kernel/cpus.h"
+#include "kernel/features.h"
 #include "kernel/perf_event.h"
 #include "process/proc_files.h"
 #include "process/task_events.h"
@@ -51,6 +52,7 @@ perf_event_attr PerfCounters::attributes_of(const Event& event) const {
   const bool has_descendants = target.children || target.traces_command();
   attributes.inherit = has_descendants || target.tids.empty() ? 1 : 0;
   attributes.inherit_thread = !has_descendants && target.tids.empty() ? 1 : 0;
+  if (attributes.inherit_thread != 0) require_perf_inherit_thread();
   attributes.disabled = attributes.enable_on_exec = target.traces_command() ? 1 : 0;
   return attributes;
 }

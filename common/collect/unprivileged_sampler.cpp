@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "elf/byte_reader.h"
 #include "kernel/cpus.h"
 #include "kernel/privileges.h"
 #include "model/quality.h"
@@ -119,6 +120,8 @@ void UnprivilegedSampler::count_samples(uint64_t until_ns) {
   for (PerfRing& ring : samples_.rings()) {
     ring.read([this](const perf_event_header& header, std::string_view body) {
       was_throttled_ |= header.type == PERF_RECORD_THROTTLE;
+      if (header.type == PERF_RECORD_LOST)  // its count follows the event's ID
+        recorded_as_lost_ += ByteReader(body, sizeof(uint64_t)).read<uint64_t>();
       if (header.type != PERF_RECORD_SAMPLE) return;
       auto sample = parse_perf_sample(body);
       if (!sample) return;
@@ -201,7 +204,7 @@ Profile UnprivilegedSampler::snapshot(const ProfileRecipe& recipe) {
     builder.add(row);
     return true;
   });
-  const uint64_t lost = samples_.lost() - lost_before_;
+  const uint64_t lost = std::max(samples_.lost(), recorded_as_lost_) - lost_before_;
   lost_before_ += lost;
   builder.add({.totals = {lost, lost * event_.sample_period}});
   store_.forget_unused();

@@ -56,6 +56,7 @@ class UnprivilegedSampler {
   std::multimap<uint64_t, PerfSample> pending_;                    // by time
   std::map<std::pair<uint32_t, uint32_t>, uint64_t> counted_ids_;  // by thread and CPU
   uint64_t lost_before_ = 0;
+  uint64_t recorded_as_lost_ = 0;  // told late, but by kernels before 6.0 too
   uint64_t next_sweep_ns_ = 0;
   bool was_throttled_ = false;
   bool saw_python_ = false;

@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "base/handles.h"
 #include "base/text.h"
+#include "kernel/perf_event.h"
 
 namespace tracelet {
 namespace {
@@ -61,20 +62,32 @@ constexpr std::array kFeatures{
     Feature{"bpf_mem_alloc", has_map_allocator},
 };
 
+constexpr std::string_view kInheritThread = "perf_inherit_thread";
+constexpr std::string_view kFormatLost = "perf_format_lost";
+
 bool is_withheld(std::string_view feature) {
   const char* const list = std::getenv(kWithoutVariable);
   const std::vector<std::string_view> names = split(list != nullptr ? list : "", ',');
   for (const std::string_view name : names) {
-    if (name.starts_with(kTracepointPrefix) ||
+    if (name.starts_with(kTracepointPrefix) || name == kInheritThread || name == kFormatLost ||
         std::ranges::count(kFeatures, name, &Feature::name) > 0) {
       continue;
     }
     std::string known;
     for (const Feature& one : kFeatures) known += fmt::format("{}, ", one.name);
     throw usage_error(fmt::format("{} names no feature '{}'", kWithoutVariable, name),
-                      fmt::format("Choose among {}{}NAME.", known, kTracepointPrefix));
+                      fmt::format("Choose among {}{}, {}, {}NAME.", known, kInheritThread,
+                                  kFormatLost, kTracepointPrefix));
   }
   return std::ranges::count(names, feature) > 0;
+}
+
+// Any other refusal is for the real event to report.
+bool knows_attributes(perf_event_attr attributes) {
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_DUMMY;
+  attributes.exclude_kernel = 1;
+  return refusal_of(attributes) != EINVAL;
 }
 
 std::string& given_btf_path() {
@@ -104,6 +117,23 @@ void use_btf_file(const std::string& path) {
 const std::string& btf_file() { return given_btf_path(); }
 
 bool has_own_btf() { return !is_withheld("btf") && access("/sys/kernel/btf/vmlinux", R_OK) == 0; }
+
+bool has_perf_inherit_thread() {
+  static const bool has =
+      !is_withheld(kInheritThread) && knows_attributes({.inherit = 1, .inherit_thread = 1});
+  return has;
+}
+
+void require_perf_inherit_thread() {
+  if (has_perf_inherit_thread()) return;
+  throw Error(
+      "before Linux 5.13 perf events cannot leave out a process's children (inherit_thread)",
+      "Add --children, name threads with --tid, or run it as root (sudo).");
+}
+
+bool has_perf_format_lost() {
+  return !is_withheld(kFormatLost) && knows_attributes({.read_format = PERF_FORMAT_LOST});
+}
 
 const std::string& missing_features() {
   static const std::string missing = [] {

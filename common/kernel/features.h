@@ -1,4 +1,5 @@
-// What the running kernel offers to BPF programs, found by trying, never from its version.
+// What the running kernel offers to BPF programs and perf events, found by trying, never from its
+// version.
 //
 // Each probe takes microseconds and reads no BTF. The environment variable TRACELET_WITHOUT names
 // features that are to count as missing: see docs/kernels.md.
@@ -14,6 +15,13 @@ void use_btf_file(const std::string& path);
 const std::string& btf_file();
 // Hooks on functions need it, whatever file was given.
 bool has_own_btf();
+
+// Whether a perf event can pass to new threads and not to child processes.
+bool has_perf_inherit_thread();
+// Throws unless it can.
+void require_perf_inherit_thread();
+// Whether reading a perf event can tell how many of its records were lost.
+bool has_perf_format_lost();
 
 // These need the capabilities for BPF.
 

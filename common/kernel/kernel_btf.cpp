@@ -26,7 +26,12 @@ std::function<bool(std::string_view)> kernel_hook_test() {
   return [kernel = std::shared_ptr<KernelBtf>()](std::string_view section) mutable {
     const std::string hook(base_name(section));
     if (section.starts_with("tp_btf/")) return has_tracepoint(hook);
-    if (!has_own_btf()) return false;
+    if (!has_own_btf()) {
+      throw Error(
+          "a hook on the function " + hook + " needs the kernel's own BTF; a file will not do",
+          "Use a kernel built with CONFIG_DEBUG_INFO_BTF=y, or one with tracepoints for "
+          "this, as Linux 6.12 and later have.");
+    }
     if (!kernel) kernel = std::make_shared<KernelBtf>();
     return kernel->has_function(hook);
   };

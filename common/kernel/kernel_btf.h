@@ -28,7 +28,7 @@ class KernelBtf {
 };
 
 // Whether a program with this section can be attached: "tp_btf/rss_stat" or "fexit/filemap_read".
-// It reads the BTF only once it is asked about a function.
+// It reads the BTF only once it is asked about a function, and throws if the kernel has none.
 std::function<bool(std::string_view)> kernel_hook_test();
 
 inline constexpr const char* kNoBtfCure =

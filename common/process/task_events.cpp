@@ -10,6 +10,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "kernel/features.h"
 #include "process/proc_files.h"
 
 namespace tracelet {
@@ -62,7 +63,7 @@ std::set<uint32_t> selected_threads(const Target& target) {
 TaskEvents::TaskEvents(const perf_event_attr& attributes, const std::vector<uint32_t>& cpus,
                        RingSize size)
     : attributes_(on_monotonic_clock(attributes)), cpus_(cpus) {
-  attributes_.read_format = PERF_FORMAT_LOST;
+  if (has_perf_format_lost()) attributes_.read_format = PERF_FORMAT_LOST;
   // The allowance is perf_event_mlock_kb for each CPU, less what the user's other processes hold,
   // and then ulimit -l. Only trying tells what is left.
   for (size_t bytes = size.wanted_bytes; rings_.size() < cpus_.size(); bytes /= 2) {
@@ -103,6 +104,7 @@ void TaskEvents::open_on(uint32_t tid) {
 void TaskEvents::follow(const Target& target) {
   attributes_.inherit = target.children || target.tids.empty();
   attributes_.inherit_thread = attributes_.inherit && !target.children;
+  if (attributes_.inherit_thread != 0) require_perf_inherit_thread();
   // A thread may start another before its own turn has come. One that keeps doing so after its
   // turn would never let the passes end, and its threads have the event by inheritance.
   constexpr int kPasses = 3;

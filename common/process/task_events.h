@@ -31,7 +31,7 @@ class TaskEvents {
   void follow_command(uint32_t pid);
 
   std::vector<PerfRing>& rings() { return rings_; }
-  // The records for which the rings have had no room so far.
+  // The records for which the rings have had no room so far; 0 before Linux 6.0.
   uint64_t lost() const;
   bool has_live_thread() const;
 

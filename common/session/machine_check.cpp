@@ -12,6 +12,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "collect/cache_collector.h"
 #include "collect/cache_hooks.h"
 #include "collect/lock_collector.h"
 #include "kernel/bpf_object.h"
@@ -117,6 +118,9 @@ ToolVerdict tool_verdict(const ToolNeeds& needs, std::optional<Error> no_bpf) {
   if (needs.means == Means::perf) return partly_if(counter_access(parse_event("cycles")).obstacle);
   if (needs.tool == "lockwait" && !has_tracepoint("contention_begin"))
     return partly_if(kernel_lock_obstacle());
+  if (needs.tool == "cachestat" && needs_portable_programs() &&
+      has_tracepoint("page_cache_sync_ra"))
+    return partly_if(large_folio_obstacle());
   return partly_if(needs.names_code ? naming_obstacle() : std::nullopt);
 }
 

@@ -37,7 +37,10 @@ void expect_missed_then_hit(const Trace& trace, const Arguments& ways, long page
     const Json row = file_row(trace, way);
     EXPECT_TRUE(within(0.02, row["misses"].number(), truth)) << row;
     EXPECT_TRUE(within(0.02, row["hits"].number(), truth)) << row;
-    EXPECT_EQ(row["evicted"].integer(), pages) << row;
+    // When Linux 5.10 splices, it caches a page beyond the file's end.
+    const bool splices = way == "sendfile" || way == "splice";
+    EXPECT_GE(row["evicted"].integer(), pages) << row;
+    EXPECT_LE(row["evicted"].integer(), pages + (splices ? 1 : 0)) << row;
     EXPECT_EQ(row["dirtied"].integer(), 0) << row;
   }
 }
