@@ -19,6 +19,8 @@
 
 // From <term.h>, which makes macros of hundreds of everyday words.
 extern "C" int setupterm(const char* name, int fd, int* error);
+extern "C" struct term* set_curterm(struct term* description);
+extern "C" int del_curterm(struct term* description);
 
 namespace tracelet {
 namespace {
@@ -104,8 +106,12 @@ int key_of(int code) {
 
 bool Screen::available() {
   int error = 0;
-  return isatty(STDOUT_FILENO) != 0 && Fd(open("/dev/tty", O_RDONLY | O_CLOEXEC)) &&
-         setupterm(nullptr, STDOUT_FILENO, &error) == OK && !control_string("cup").empty();
+  if (isatty(STDOUT_FILENO) == 0 || !Fd(open("/dev/tty", O_RDONLY | O_CLOEXEC)) ||
+      setupterm(nullptr, STDOUT_FILENO, &error) != OK)
+    return false;
+  const bool moves_cursor = !control_string("cup").empty();
+  del_curterm(set_curterm(nullptr));  // newterm() reads a description of its own
+  return moves_cursor;
 }
 
 Screen::Screen() : keyboard_(fopen("/dev/tty", "re")) {
