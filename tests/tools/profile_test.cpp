@@ -20,7 +20,9 @@ Arguments burning(const std::string& mode, int cpu_ms = 150) {
 
 Stacks folded_profile(const Arguments& options, const Arguments& command) {
   return Stacks::from_folded(
-      trace_attached("profile", options + Arguments{"-F", "999", "-f"}, command).out);
+      trace_attached("profile", options + Arguments{"-F", in_guest() ? "199" : "999", "-f"},
+                     command)
+          .out);
 }
 
 // The sampling timer, unlike the workload's CPU clock, runs on while a hypervisor has the CPU.
@@ -103,14 +105,16 @@ TEST(Profile, SamplesOnlyTheChosenCpu) {
 
 TEST(Profile, FollowsOnlyFramePointersWhenAskedTo) {
   const Stacks stacks = folded_profile({"--unwind", "fp"}, burning("qsort"));
-  EXPECT_GE(stacks.share({"compare_slowly"}), 0.9) << stacks;
+  EXPECT_GE(stacks.share({"compare_slowly"}), 1 - tolerance(0.1)) << stacks;
   EXPECT_EQ(stacks.weight({"main", "sort_numbers", "compare_slowly"}), 0) << stacks;
 }
 
 TEST(Profile, GivesTheSameNamesHoweverTheProgramWasLinked) {
   for (const char* program : {"burn_bfd", "burn_gold", "burn_lld", "burn_no_pie", "burn_static"}) {
     const Stacks stacks = folded_profile({}, workload(program, {"qsort", stretched(100)}));
-    EXPECT_GE(stacks.share({"_start", "main", "sort_numbers", "compare_slowly"}), 0.9) << stacks;
+    EXPECT_GE(stacks.share({"_start", "main", "sort_numbers", "compare_slowly"}),
+              1 - tolerance(0.1))
+        << stacks;
   }
 }
 

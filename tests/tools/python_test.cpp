@@ -11,7 +11,7 @@ namespace {
 
 using testing::HasSubstr;
 
-const Arguments kPythonSampling{"-F", "499", "--json"};
+const Arguments kPythonSampling{"-F", in_guest() ? "199" : "499", "--json"};
 
 // -S and -I spare an emulated CPU most of the start-up.
 Arguments scene(const Arguments& words, const Arguments& interpreter = {"/usr/bin/python3"}) {
@@ -39,7 +39,9 @@ void expect_nested(const Trace& trace, FrameNames frames) {
   const std::string eval = "_PyEval_EvalFrameDefault";
   frames = frames + FrameNames{"Py_BytesMain", eval, python[0], python[1],          eval,
                                python[2],      eval, python[3], "spin (scenes.py:*"};
-  EXPECT_TRUE(has_share(trace, frames, in_guest() ? 0.4 : 0.7));
+  // Under emulation the interpreter's start can outlast the work.
+  EXPECT_TRUE(has_share(trace, frames, in_guest() ? 0.1 : 0.7));
+  EXPECT_GE(Stacks(trace.report()).through({frames.back()}).share(frames), 0.95);
 }
 
 TEST(Python, InterleavesFunctionsAndLinesWithNativeFramesOnEveryKernel) {
@@ -109,7 +111,8 @@ TEST(Python, MarksAndCountsFramesBeyondItsDepth) {
 }
 
 TEST(Python, FallsBackToNativeFramesForAnUnknownVersionOrOnRequest) {
-  const Trace future = trace_attached("profile", kPythonSampling, workload("python_of_the_future"));
+  const Trace future = trace_attached("profile", kPythonSampling,
+                                      workload("python_of_the_future", {stretched(200)}));
   EXPECT_TRUE(has_share(future, {"main", "_PyEval_EvalFrameDefault"}, 0.7));
   EXPECT_THAT(future.err, HasSubstr("Python 3.99 is shown by its native frames alone"));
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "tests/support/guest.h"
 #include "tests/support/paths.h"
+#include "tests/support/sanitizers.h"
 #include "tests/support/stacks.h"
 #include "tests/support/tracing.h"
 
@@ -104,6 +105,7 @@ TEST(Stackview, ShowsProgressOnATerminalAndErasesIt) {
 
 TEST(StackviewBrowser, FollowsAResizeAndRestoresTheTerminalOnAnySignal) {
   for (const int signal_number : {SIGINT, SIGTERM, SIGHUP, SIGSEGV}) {
+    if (kSanitized && signal_number == SIGSEGV) continue;  // the sanitizer handles it
     const Terminal terminal(tool("stackview"), std::string("ulimit -c 0; ") + kPipedStacks);
     terminal.await(HasSubstr("q:quit"));
     terminal.tmux({"resize-window", "-x", "90", "-y", "40"});

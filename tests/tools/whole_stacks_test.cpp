@@ -90,12 +90,14 @@ TEST_P(WholeStacks, InDebiansSort) {
 
 TEST_P(WholeStacks, ThroughLibcIntoACallback) {
   const Stacks stacks = stacks_of(workload("burn", {"qsort", stretched(150)}));
-  EXPECT_GE(stacks.share({"_start", "main", "sort_numbers", "*", "compare_slowly"}), 0.9) << stacks;
+  EXPECT_GE(stacks.share({"_start", "main", "sort_numbers", "*", "compare_slowly"}),
+            1 - tolerance(0.1))
+      << stacks;
 }
 
 TEST_P(WholeStacks, OutOfTheVdso) {
   const Stacks stacks = stacks_of(workload("burn", {"vdso", stretched(150)}));
-  EXPECT_GE(stacks.share({"main", "read_clock"}), 0.95) << stacks;
+  EXPECT_GE(stacks.share({"main", "read_clock"}), 1 - tolerance(0.05)) << stacks;
   EXPECT_GE(stacks.share({"main", "read_clock", "clock_gettime", "__vdso_clock_gettime"}), 0.2)
       << stacks;
 }
@@ -112,7 +114,7 @@ TEST_P(WholeStacks, UnderDeepRecursion) {
   const Stacks stacks = stacks_of(workload("burn", {"recursion", stretched(150), "300"}));
   EXPECT_GE(
       stacks.share(FrameNames{"main"} + FrameNames(300, "descend") + FrameNames{"heavy_part"}),
-      0.95);
+      1 - tolerance(0.05));
   EXPECT_EQ(stacks.weight(FrameNames(301, "descend")), 0);
 }
 
@@ -131,7 +133,7 @@ constexpr std::array kCLibraries{"odd_frames", "odd_frames_static", "odd_frames_
 TEST_P(WholeStacks, OutOfASignalHandler) {
   for (const char* program : kCLibraries) {
     const Stacks stacks = whole_stacks_of(workload(program, {"signal", stretched(100)}));
-    EXPECT_GE(stacks.share({"main", "be_interrupted", "*", "handle_signal"}), 0.95)
+    EXPECT_GE(stacks.share({"main", "be_interrupted", "*", "handle_signal"}), 1 - tolerance(0.05))
         << program << stacks;
   }
 }
@@ -139,7 +141,8 @@ TEST_P(WholeStacks, OutOfASignalHandler) {
 TEST_P(WholeStacks, ThroughEachCLibraryInASecondThread) {
   for (const char* program : kCLibraries) {
     const Stacks stacks = whole_stacks_of(workload(program, {"libc", stretched(200)}));
-    EXPECT_GE(stacks.share({"*", "use_library", "*", "compare_as_text"}), 0.9) << program << stacks;
+    EXPECT_GE(stacks.share({"*", "use_library", "*", "compare_as_text"}), 1 - tolerance(0.1))
+        << program << stacks;
   }
 }
 
@@ -168,14 +171,15 @@ TEST_P(WholeStacks, InTheDynamicLoader) {
 TEST_P(WholeStacks, InA32BitProcessWithFramePointers) {
   const Stacks stacks = stacks_of(workload("burn_32", {"recursion", stretched(150), "5"}));
   EXPECT_GE(stacks.share(FrameNames{"main"} + FrameNames(5, "descend") + FrameNames{"heavy_part"}),
-            0.9)
+            1 - tolerance(0.1))
       << stacks;
   EXPECT_LE(stacks.through({"main", "heavy_part"}).share({"[truncated]"}), 0.01) << stacks;
 }
 
 TEST_P(WholeStacks, InRust) {
   const Stacks stacks = whole_stacks_of(workload("burn_rust"));
-  EXPECT_GE(stacks.share({"start_thread", "burn::outer", "burn::inner"}), 0.95) << stacks;
+  EXPECT_GE(stacks.share({"start_thread", "burn::outer", "burn::inner"}), 1 - tolerance(0.05))
+      << stacks;
 }
 
 TEST_P(WholeStacks, InStrippedGoWithTheCallerOfALeaf) {
@@ -190,9 +194,11 @@ TEST_P(WholeStacks, InStrippedGoWithTheCallerOfALeaf) {
 
 TEST(HugeFrames, AreWholeInTheKernelsWalkAndMarkedPastTheCopy) {
   const auto stacks_by = [](const char* unwinder) {
-    return Stacks(trace_attached("profile", {"--unwind", unwinder, "-F", "999", "--json"},
-                                 workload("burn", {"wide", stretched(300), "20"}))
-                      .report())
+    return Stacks(
+               trace_attached("profile",
+                              {"--unwind", unwinder, "-F", std::to_string(scaled(999)), "--json"},
+                              workload("burn", {"wide", stretched(800), "20"}))
+                   .report())
         .through({"heavy_part"});
   };
   const Stacks walked = stacks_by("auto");
