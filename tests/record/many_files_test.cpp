@@ -4,6 +4,7 @@
 
 #include "record/pprof_writer.h"
 #include "tests/support/paths.h"
+#include "tests/support/sanitizers.h"
 #include "tests/support/stacks.h"
 #include "tests/support/tracing.h"
 
@@ -50,7 +51,7 @@ class ManyFiles : public testing::Test {
   }
   // Kept apart, the samples of 1,000 files pass this limit.
   Outcome merge(const Arguments& options) const {
-    return run(in_shell("ulimit -d 24576; ulimit -n 32; \"$@\" --merge-size 1",
+    return run(in_shell(data_limit(24) + "; ulimit -n 32; \"$@\" --merge-size 1",
                         tool("stackview", paths_ + options)));
   }
 

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "tests/support/paths.h"
+#include "tests/support/sanitizers.h"
 #include "tests/support/stacks.h"
 #include "tests/support/tracing.h"
 
@@ -112,7 +113,7 @@ TEST(Stackview, MergesAThousandFilesInTheMemoryOfOne) {
   const Arguments files(1000, folder / "x.pb.gz");
   // Kept whole, the files would take 200 MB.
   const Outcome outcome =
-      run(in_shell("ulimit -d 32768; ulimit -n 32; \"$@\" -f", tool("stackview", files)));
+      run(in_shell(data_limit(32) + "; ulimit -n 32; \"$@\" -f", tool("stackview", files)));
   EXPECT_EQ(Stacks::from_folded(outcome.out).total(), 1'000'000) << outcome.err;
 }
 
