@@ -14,7 +14,7 @@ namespace {
 
 using testing::HasSubstr;
 
-const Arguments kDenseJson{"--json", "-F", "999"};
+const Arguments kDenseJson{"--json", "-F", in_guest() ? "199" : "999"};
 const FrameNames kInlinedCalls{"main", "shop::check_out", "shop::add_up<unsigned long>",
                                "shop::add_tax", "mark"};
 
@@ -107,7 +107,7 @@ TEST(Names, HaveInlinesAndLinesFromClangsDwarf) {
 
 TEST(Names, OfLibcsOwnFunctionsComeFromItsDebugPackage) {
   const Trace trace =
-      trace_started("profile", kDenseJson, workload("burn", {"qsort", stretched(100)}));
+      trace_started("profile", kDenseJson, workload("burn", {"qsort", stretched(300)}));
   EXPECT_TRUE(holds(
       trace, {"__libc_start_call_main", "qsort_r", "msort_with_tmp*", "compare_slowly"}, 0.8));
 }
@@ -117,7 +117,7 @@ TEST(Names, OfGeneratedCodeComeFromThePerfMapInItsOwnNamespaces) {
   const Arguments contained =
       Arguments{"unshare", "--pid", "--mount", "--kill-child"} +
       in_shell("exec 3<$1; mount -t tmpfs tmpfs /tmp; exec /proc/self/fd/3 $2",
-               workload("generated_code", {stretched(200)}));
+               workload("generated_code", {stretched(400)}));
   const FrameNames calls{"main", "generated_loop"};
   EXPECT_TRUE(holds(trace_started("profile", kDenseJson, contained), calls, 0.7));
   Workload target(contained);
