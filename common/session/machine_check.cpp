@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -63,6 +64,17 @@ std::string kernel_release() {
   return std::string(field_text(system.release));
 }
 
+// Maps stopped counting as locked memory in Linux 5.11, which also brought this helper.
+bool lacks_lockable_memory() {
+  constexpr rlim_t kEnoughBytes = 64 << 20;
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  return limit.rlim_cur < kEnoughBytes && limit.rlim_max != RLIM_INFINITY &&
+         !has_capability(CAP_SYS_RESOURCE) &&
+         libbpf_probe_bpf_helper(BPF_PROG_TYPE_SOCKET_FILTER, BPF_FUNC_ktime_get_coarse_ns,
+                                 nullptr) != 1;
+}
+
 // Asks what the kernel has, and never its version: distributions carry features back.
 std::optional<Error> kernel_obstacle(const ToolNeeds& needs) {
   if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, nullptr) != 1) {
@@ -73,6 +85,10 @@ std::optional<Error> kernel_obstacle(const ToolNeeds& needs) {
     // This helper came with the means to run a program on request, which the portable ones need.
     return Error(fmt::format("Linux {} is too old for the BPF programs", kernel_release()),
                  "Use Linux 5.10 or later.");
+  }
+  if (lacks_lockable_memory()) {
+    return Error("before Linux 5.11 BPF maps are locked memory, and too little of that is allowed",
+                 "Raise ulimit -l, or grant it CAP_SYS_RESOURCE.");
   }
   for (const std::string_view name : split(needs.tracepoints, ' ')) {
     if (has_tracepoint(std::string(name))) continue;
