@@ -81,18 +81,13 @@ static __always_inline void on_event(void* hook, __u32 event) { count_hit(event)
     count_hit(config.tracepoint_events[8 * (eight) + (one)]);     \
     return 0;                                                     \
   }
-#define EIGHT_PROGRAMS(PROGRAM, eight) \
-  PROGRAM(eight, 0)                    \
-  PROGRAM(eight, 1)                    \
-  PROGRAM(eight, 2)                    \
-  PROGRAM(eight, 3) PROGRAM(eight, 4) PROGRAM(eight, 5) PROGRAM(eight, 6) PROGRAM(eight, 7)
-#define SIXTY_FOUR_PROGRAMS(PROGRAM)                                               \
-  EIGHT_PROGRAMS(PROGRAM, 0)                                                       \
-  EIGHT_PROGRAMS(PROGRAM, 1)                                                       \
-  EIGHT_PROGRAMS(PROGRAM, 2)                                                       \
-  EIGHT_PROGRAMS(PROGRAM, 3)                                                       \
-  EIGHT_PROGRAMS(PROGRAM, 4) EIGHT_PROGRAMS(PROGRAM, 5) EIGHT_PROGRAMS(PROGRAM, 6) \
-      EIGHT_PROGRAMS(PROGRAM, 7)
+#define FOUR_PROGRAMS(MAKE, eight, a, b, c, d) \
+  MAKE(eight, a) MAKE(eight, b) MAKE(eight, c) MAKE(eight, d)
+#define EIGHT_PROGRAMS(MAKE, eight) \
+  FOUR_PROGRAMS(MAKE, eight, 0, 1, 2, 3) FOUR_PROGRAMS(MAKE, eight, 4, 5, 6, 7)
+#define FOUR_EIGHTS(MAKE, a, b, c, d) \
+  EIGHT_PROGRAMS(MAKE, a) EIGHT_PROGRAMS(MAKE, b) EIGHT_PROGRAMS(MAKE, c) EIGHT_PROGRAMS(MAKE, d)
+#define SIXTY_FOUR_PROGRAMS(MAKE) FOUR_EIGHTS(MAKE, 0, 1, 2, 3) FOUR_EIGHTS(MAKE, 4, 5, 6, 7)
 SIXTY_FOUR_PROGRAMS(TRACEPOINT_PROGRAM)
 
 #if TRACELET_PORTABLE

@@ -6,7 +6,7 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-const volatile struct profile_config config = {};
+const volatile struct profile_config config = {.period = 1};
 
 struct bpf_perf_event_data {
   __u64 sample_period;

@@ -38,13 +38,14 @@ static __always_inline bool is_held_by_quota(struct task_struct* task) {
 static __always_inline struct throttle_stamp throttle_stamp_of(struct task_struct* task) {
   struct cfs_rq* queue = quota_queue_of(task);
   if (!queue) return (struct throttle_stamp){};
-  const struct cfs_rq___old* old = (const void*)queue;
   __u64 throttled_ns;
   __u64 clock_ns;
   if (bpf_core_field_exists(queue->throttled_clock_self)) {
     throttled_ns = FIELD(queue, throttled_clock_self_time);
     clock_ns = FIELD(queue, throttled_clock_self) ?: FIELD(queue, rq, clock);
-  } else if (TRACELET_PORTABLE && bpf_core_field_exists(old->throttled_clock_task)) {
+  } else if (TRACELET_PORTABLE &&
+             bpf_core_field_exists(struct cfs_rq___old, throttled_clock_task)) {
+    const struct cfs_rq___old* old = (const void*)queue;
     throttled_ns = FIELD(old, throttled_clock_task_time);
     clock_ns = FIELD(queue, throttle_count) ? FIELD(old, throttled_clock_task)
                                             : FIELD(queue, rq, clock_task);

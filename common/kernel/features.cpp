@@ -42,7 +42,7 @@ bool has_helper() {
 bool has_map_allocator() {
   const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_NO_PREALLOC};
   const Fd map(bpf_map_create(BPF_MAP_TYPE_HASH, nullptr, sizeof(int), sizeof(int), 1, &options));
-  const bpf_insn name_map{.code = BPF_LD | BPF_DW | BPF_IMM,
+  const bpf_insn name_map{.code = BPF_LD | BPF_DW,
                           .dst_reg = BPF_REG_1,
                           .src_reg = BPF_PSEUDO_MAP_FD,
                           .imm = map.get()};
