@@ -1,8 +1,18 @@
 // Counts the pages that reads and faults use, and those that enter, change in and leave the cache.
 //
 // The loader takes either the tracepoints or the functions for reads and faults.
+#include "bpf/cachestat.h"
+
+#if CACHE_HAS_KPROBES
+#define FIELDS_ARE_PROBED
+#endif
+
 #include "bpf/lib/cache_batch.bpf.h"
 #include "bpf/lib/cache_fault.bpf.h"
+
+#if CACHE_HAS_KPROBES
+#include "bpf/lib/cache_kprobes.bpf.h"
+#endif
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

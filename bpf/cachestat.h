@@ -3,6 +3,13 @@
 
 #include "bpf/lib/target.h"
 
+// arm64 kernels attach with fentry only from Linux 6.4.
+#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#define CACHE_HAS_KPROBES 1
+#else
+#define CACHE_HAS_KPROBES 0
+#endif
+
 #define UNUSED_WAYS 8
 #define UNUSED_WORD_PAGES 32
 

@@ -123,6 +123,7 @@ struct mm_struct___old {
 struct vm_fault {
   struct vm_area_struct* vma;
   unsigned long pgoff;
+  unsigned long address;
 } KERNEL_TYPE;
 
 // Only with CONFIG_TASK_XACCT.

@@ -23,6 +23,17 @@
 //                     a pointer to a pointer to it. SHARED_STEP(step, map) has it verified once.
 // LOOP_BODY           Makes a function global only where REPEAT() would have it verified each turn.
 
+// A program whose kprobes follow pointers defines FIELDS_ARE_PROBED first: theirs are never typed.
+#if TRACELET_PORTABLE || defined(FIELDS_ARE_PROBED)
+#define FIELD(pointer, ...)              \
+  ({                                     \
+    const __auto_type from_ = (pointer); \
+    BPF_CORE_READ(from_, __VA_ARGS__);   \
+  })
+#else
+#define FIELD(pointer, ...) ___arrow((pointer), __VA_ARGS__)
+#endif
+
 #if TRACELET_PORTABLE
 
 #include "bpf/lib/portable.h"
@@ -31,11 +42,6 @@
 struct portable_state portable SEC(".data.portable");
 
 #define TRACEPOINT(name) SEC("raw_tp/" #name)
-#define FIELD(pointer, ...)              \
-  ({                                     \
-    const __auto_type from_ = (pointer); \
-    BPF_CORE_READ(from_, __VA_ARGS__);   \
-  })
 #define BITFIELD(pointer, field) BPF_CORE_READ_BITFIELD_PROBED(pointer, field)
 #define POINTER_AT(array, index) ((__typeof__(*(array)))word_at((array) + (index)))
 #define REPEAT(count, most, step, state)                                                  \
@@ -59,7 +65,6 @@ struct portable_state portable SEC(".data.portable");
 #else
 
 #define TRACEPOINT(name) SEC("tp_btf/" #name)
-#define FIELD(pointer, ...) ___arrow((pointer), __VA_ARGS__)
 #define BITFIELD(pointer, field) BPF_CORE_READ_BITFIELD(pointer, field)
 #define POINTER_AT(array, index) (array)[index]
 #define REPEAT(count, most, step, state) bpf_loop(count, step, state, 0)

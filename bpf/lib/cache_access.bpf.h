@@ -19,6 +19,24 @@ struct call_pages {
   struct pages pages;
 };
 
+// A fault can happen within a read.
+enum probed_function { PROBED_READ, PROBED_MAP_PAGES, PROBED_FUNCTIONS };
+
+// What a kprobe leaves for its return probe.
+struct probed_call {
+  struct file* file;
+  union {
+    struct {
+      const void* position;
+      __u64 bytes_before;
+    } read;
+    struct {
+      __u64 first;
+      __u64 last;
+    } window;
+  };
+};
+
 struct cache_thread {
   struct call_pages brought;  // read from disk since the thread's last access
   __u64 brought_count;
@@ -30,6 +48,9 @@ struct cache_thread {
   struct call_pages cold;       // the last window, if it was being read in
   __u64 cold_address;
   __u64 fault_address;  // 0 if it is not known
+#if CACHE_HAS_KPROBES
+  struct probed_call probed[PROBED_FUNCTIONS];
+#endif
 };
 
 THREAD_STORE(struct cache_thread)

@@ -1,5 +1,7 @@
 #include "collect/cache_hooks.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <iterator>
 
@@ -36,7 +38,22 @@ std::string_view either_hook(std::string_view now, std::string_view before,
   return !exists(now) && exists(before) ? before : now;
 }
 
-Sections access_hooks(CacheHooks wanted, const HookTest& exists) {
+// Without this function, ftrace cannot call the trampolines that fentry needs.
+bool attaches_with_fentry(const HookTest& exists) {
+  return exists("fentry/register_ftrace_direct");
+}
+
+Sections as_kprobes(const HookTest& exists) {
+  Sections probes{
+      either_hook("kprobe/filemap_read", "kprobe/generic_file_buffered_read", exists),
+      either_hook("kretprobe/filemap_read", "kretprobe/generic_file_buffered_read", exists),
+      "kprobe/filemap_map_pages", "kretprobe/filemap_map_pages", "kprobe/filemap_fault"};
+  if (exists("kprobe/filemap_splice_read"))
+    probes.insert(probes.end(), {"kprobe/filemap_splice_read", "kretprobe/filemap_splice_read"});
+  return probes;
+}
+
+Sections access_hooks(CacheHooks wanted, const HookTest& exists, bool has_kprobes) {
   Sections tracepoints{"tp_btf/mm_filemap_get_pages", "tp_btf/mm_filemap_map_pages",
                        "tp_btf/mm_filemap_fault"};
   std::string missing;
@@ -50,20 +67,25 @@ Sections access_hooks(CacheHooks wanted, const HookTest& exists) {
                      "fexit/filemap_map_pages", "fentry/filemap_fault"};
   const std::string missing_functions = missing_hooks(functions, exists);
   if (!missing_functions.empty()) throw lacking_hooks(missing + missing_functions, wanted);
+  if (has_kprobes && !attaches_with_fentry(exists)) return as_kprobes(exists);
   if (exists("fexit/filemap_splice_read")) functions.emplace_back("fexit/filemap_splice_read");
   return functions;
 }
 
 }  // namespace
 
-CachePlan plan_cache_hooks(CacheHooks wanted, const HookTest& exists) {
+CachePlan plan_cache_hooks(CacheHooks wanted, const HookTest& exists, bool has_kprobes) {
+  if (getpagesize() != 4096) {
+    throw Error("this kernel's pages are larger than 4 KiB, and cachestat would miscount them",
+                "Use a kernel built with CONFIG_ARM64_4K_PAGES=y.");
+  }
   CachePlan plan{
       .sections = {
           "tp_btf/mm_filemap_add_to_page_cache", "tp_btf/mm_filemap_delete_from_page_cache",
           either_hook("tp_btf/writeback_dirty_folio", "tp_btf/writeback_dirty_page", exists)}};
   const std::string missing = missing_hooks(plan.sections, exists);
   if (!missing.empty()) throw lacking_hooks(missing, CacheHooks::automatic);
-  std::ranges::copy(access_hooks(wanted, exists), std::back_inserter(plan.sections));
+  std::ranges::copy(access_hooks(wanted, exists, has_kprobes), std::back_inserter(plan.sections));
 
   // No type tells how faults treat large folios. This tracepoint came with the change.
   plan.maps_whole_folios = exists("tp_btf/page_cache_sync_ra");

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "bpf/cachestat.h"
+
 namespace tracelet {
 
 enum class CacheHooks : uint8_t { automatic, tracepoints, functions };
@@ -19,7 +21,9 @@ struct CachePlan {
   bool maps_whole_folios = false;
 };
 
-// Throws an error that names the hooks that are missing.
-CachePlan plan_cache_hooks(CacheHooks wanted, const HookTest& exists);
+// Throws an error that names the hooks that are missing. `has_kprobes` is true of a build whose
+// program has them, to stand in for fentry.
+CachePlan plan_cache_hooks(CacheHooks wanted, const HookTest& exists,
+                           bool has_kprobes = CACHE_HAS_KPROBES);
 
 }  // namespace tracelet

@@ -17,9 +17,12 @@ using testing::ThrowsMessage;
 
 CachePlan plan_without(const std::vector<std::string_view>& hooks,
                        CacheHooks wanted = CacheHooks::automatic) {
-  return plan_cache_hooks(wanted, [&](std::string_view section) {
-    return std::ranges::count(hooks, section.substr(section.find('/') + 1)) == 0;
-  });
+  return plan_cache_hooks(
+      wanted,
+      [&](std::string_view section) {
+        return std::ranges::count(hooks, section.substr(section.find('/') + 1)) == 0;
+      },
+      true);
 }
 
 TEST(CacheHooks, FunctionsStandInWhenAnyTracepointIsMissing) {
@@ -28,6 +31,13 @@ TEST(CacheHooks, FunctionsStandInWhenAnyTracepointIsMissing) {
   EXPECT_THAT(plan.sections, Contains("fexit/filemap_read"));
   EXPECT_THAT(plan.sections, Not(Contains("tp_btf/mm_filemap_get_pages")));
   EXPECT_THAT(plan.sections, Not(Contains("fexit/filemap_splice_read")));
+}
+
+TEST(CacheHooks, KprobesStandInOnlyWhereFentryCannotAttach) {
+  EXPECT_THAT(plan_without({"mm_filemap_fault"}).sections, Not(Contains("kprobe/filemap_read")));
+  const CachePlan plan = plan_without({"mm_filemap_fault", "register_ftrace_direct"});
+  EXPECT_THAT(plan.sections, Contains("kretprobe/filemap_read"));
+  EXPECT_THAT(plan.sections, Not(Contains("fexit/filemap_read")));
 }
 
 TEST(CacheHooks, RefusalNamesWhatIsMissing) {
