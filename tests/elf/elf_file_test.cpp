@@ -51,13 +51,20 @@ TEST(ElfFile, NeedsNoSectionHeaders) {
 
 TEST(ElfFile, OfArm64HasItsPltStubsNamed) {
   const ScratchFolder folder;
-  const Outcome built =
-      run({"clang-16", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-shared", "-o",
-           folder / "lib", folder.write("a.c", "void far(void); void near(void) { far(); }")});
-  ASSERT_EQ(built.status, 0) << built;
-  const auto file = ElfFile::from_memory(read_file(folder / "lib").value());
-  const Section* plt = file->section(".plt");
-  EXPECT_EQ(PltStubs(file).find(plt->address + (plt->size_bytes - 4)).value().target, "far");
+  const std::string source =
+      folder.write("a.c", "void one(void), two(void); void near(void) { one(); two(); }");
+  for (const auto& [option, stub_bytes] :
+       {std::pair("-Wl,-z,lazy", 16U), std::pair("-Wl,-z,force-bti,-z,pac-plt", 24U)}) {
+    const Outcome built = run({"clang-16", "--target=aarch64-linux-gnu", "-fuse-ld=lld",
+                               "-nostdlib", "-shared", option, "-o", folder / "lib", source});
+    ASSERT_EQ(built.status, 0) << built;
+    const auto file = ElfFile::from_memory(read_file(folder / "lib").value());
+    const Section* plt = file->section(".plt");
+    for (uint64_t back_bytes = 4; back_bytes <= uint64_t{2} * stub_bytes; back_bytes += 4) {
+      EXPECT_EQ(PltStubs(file).find(plt->address + (plt->size_bytes - back_bytes)).value().target,
+                back_bytes <= stub_bytes ? "two" : "one");
+    }
+  }
 }
 
 }  // namespace

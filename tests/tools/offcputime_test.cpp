@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/files.h"
+#include "tests/support/architecture.h"
 #include "tests/support/guest.h"
 #include "tests/support/stacks.h"
 #include "tests/support/tracing.h"
@@ -60,7 +61,7 @@ TEST(Offcputime, CountsSleepThatOutlastsTheTraceOnEveryKernel) {
   const Stacks stacks(report);
   const double window_ns = report["duration_ns"].number();
   EXPECT_GE(window_ns, 2e9);
-  EXPECT_TRUE(within(0.02, stacks.weight({"hang_forever", "pause", "do_syscall_64"}), window_ns))
+  EXPECT_TRUE(within(0.02, stacks.weight({"hang_forever", "pause", kSyscallFrame}), window_ns))
       << stacks;
   EXPECT_TRUE(within(0.02, stacks.weight({"main", "before_go", "vfs_read"}), window_ns)) << stacks;
   EXPECT_EQ(report["complete"].integer(), report["samples"].integer());
@@ -140,17 +141,18 @@ TEST(Offcputime, FiltersByThreadState) {
 }
 
 TEST(Offcputime, PrintsMicrosecondsInBccsFormats) {
+  const std::string pause = kIsArm64 ? "sys_ppoll" : "sys_pause";
   EXPECT_THAT(trace_hung({"0.1"}).out,
               ContainsRegex("    hang_forever\n(    [^\n]+\n)+"
                             "    - +naps \\([0-9]+\\)\n        [0-9]{5,7}\n"));
   EXPECT_THAT(trace_hung({"-s", "0.01"}).out, ContainsRegex("    hang_forever\\+0x[0-9a-f]+\n"));
   EXPECT_THAT(
       trace_hung({"-f", "-d", "0.1"}).out,
-      ContainsRegex("naps;[^\n]*;hang_forever;[^\n]*;-;[^\n]*sys_pause[^\n]* [0-9]{5,7}\n"));
+      ContainsRegex("naps;[^\n]*;hang_forever;[^\n]*;-;[^\n]*" + pause + "[^\n]* [0-9]{5,7}\n"));
   EXPECT_THAT(trace_hung({"-f", "-U", "0.01"}).out,
-              AllOf(HasSubstr("hang_forever"), Not(HasSubstr("sys_pause"))));
+              AllOf(HasSubstr("hang_forever"), Not(HasSubstr(pause))));
   EXPECT_THAT(trace_hung({"-f", "-K", "0.01"}).out,
-              AllOf(Not(HasSubstr("hang_forever")), HasSubstr("sys_pause")));
+              AllOf(Not(HasSubstr("hang_forever")), HasSubstr(pause)));
 }
 
 TEST(Offcputime, KeepsEachOf16384CallPathsApart) {

@@ -1,11 +1,13 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <map>
 
 #include "base/files.h"
 #include "base/text.h"
+#include "tests/support/architecture.h"
 #include "tests/support/guest.h"
 #include "tests/support/paths.h"
 #include "tests/support/tracing.h"
@@ -46,10 +48,13 @@ TEST(Syssnoop, DecodesFilesThatAreGoneAtOnceOnEveryKernel) {
   for (const std::string& line :
        Arguments{R"(openat(AT_FDCWD, "a\x1b[2J\n\"\xffé", O_RDWR|O_CREAT|O_CLOEXEC, 0640) = )",
                  file + R"(, "hello\n", 6) = 6)", file + "(deleted)) = 0\n",
-                 R"(access("/proc/cold", R_OK) = -1 ENOENT)", R"(chdir("/proc/i386") = -1 ENOENT)",
+                 R"("/proc/cold", R_OK) = -1 ENOENT)",
                  R"(execve("/bin/true", ["true", "cold word", ""], )", "exit_group(0) = ?\n",
                  "</memfd:cold>"}) {
     EXPECT_THAT(trace.out, HasSubstr(line));
+  }
+  if (!kIsArm64) {
+    EXPECT_THAT(trace.out, HasSubstr(R"(chdir("/proc/i386") = -1 ENOENT)"));
   }
   EXPECT_THAT(trace.out, ContainsRegex(R"(read\([0-9]+<pipe:\[[0-9]+\]>, "x", 1\) = 1)"));
   EXPECT_THAT(trace.err, HasSubstr(" 0 dropped."));
@@ -139,8 +144,9 @@ TEST(Syssnoop, FiltersByFailureAndByDuration) {
 
 TEST(Syssnoop, AddsTheCallersStackOnEveryKernel) {
   const ScratchFolder folder;
-  const Trace trace = trace_attached("syssnoop", {"-e", "unlink", "--stack"},
-                                     workload("snooped", {"files", folder.path()}));
+  const Trace trace =
+      trace_attached("syssnoop", {"-e", kIsArm64 ? "unlinkat" : "unlink", "--stack"},
+                     workload("snooped", {"files", folder.path()}));
   EXPECT_THAT(trace.out,
               ContainsRegex("= 0\n    unlink\n    use_file\n    main\n(    .*\n)*    _start\n"));
 }
@@ -148,13 +154,12 @@ TEST(Syssnoop, AddsTheCallersStackOnEveryKernel) {
 TEST(Syssnoop, ShowsACallThatOutlastsTheTraceOnEveryKernel) {
   const ScratchFolder folder;
   ASSERT_EQ(mkfifo((folder / "fifo").c_str(), 0600), 0);
-  constexpr int kOpenat = 257;
   const Workload target(workload("snooped", {"fifo", folder / "fifo"}));
   const Arguments command =
       tool("syssnoop", {"-p", target.pid_text(), "-k", "-e", "openat", "--json"});
   Tracer early(command);
   target.go();
-  wait_for_system_call(target, kOpenat);
+  wait_for_system_call(target, SYS_openat);
   Tracer late(command);
   for (Tracer* tracer : {&early, &late}) {
     const Snooped snooped(tracer->stop().out);

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/files.h"
+#include "tests/support/architecture.h"
 #include "tests/support/guest.h"
 #include "tests/support/paths.h"
 #include "tests/support/stacks.h"
@@ -98,7 +99,7 @@ TEST_P(WholeStacks, ThroughLibcIntoACallback) {
 TEST_P(WholeStacks, OutOfTheVdso) {
   const Stacks stacks = stacks_of(workload("burn", {"vdso", stretched(150)}));
   EXPECT_GE(stacks.share({"main", "read_clock"}), 1 - tolerance(0.05)) << stacks;
-  EXPECT_GE(stacks.share({"main", "read_clock", "clock_gettime", "__vdso_clock_gettime"}), 0.2)
+  EXPECT_GE(stacks.share({"main", "read_clock", "clock_gettime", kVdsoClock}), 0.2)
       << stacks;
 }
 
@@ -149,6 +150,28 @@ TEST_P(WholeStacks, ThroughEachCLibraryInASecondThread) {
 TEST_P(WholeStacks, OutOfPltStubs) {
   const Stacks stacks = whole_stacks_of(workload("odd_frames", {"plt", stretched(150)}));
   EXPECT_EQ(stacks.through({"abs@plt"}).share({"main", "call_through_plt", "abs@plt"}), 1)
+      << stacks;
+}
+
+// On arm64 the return address moves from the link register to the stack and back, and is signed
+// for most of that time.
+TEST_P(WholeStacks, InLeavesProloguesAndEpilogues) {
+  const Stacks stacks =
+      whole_stacks_of(workload("odd_frames", {"calls", in_guest() ? "1500" : "150"}));
+  const Stacks leaf = stacks.through({"tiny_leaf"});
+  const Stacks caller = stacks.through({"tiny_caller"});
+  EXPECT_GT(caller.total(), leaf.total()) << stacks;
+  EXPECT_EQ(leaf.share({"_start", "main", "call_tiny_functions", "tiny_caller"}), 1) << stacks;
+  EXPECT_EQ(caller.share({"_start", "main", "call_tiny_functions"}), 1) << stacks;
+  EXPECT_EQ(stacks.weight({"tiny_caller", "tiny_caller"}), 0) << stacks;
+}
+
+// Only the signal's frame has the link register of an interrupted leaf.
+TEST_P(WholeStacks, OutOfAHandlerThatInterruptsALeaf) {
+  const Stacks stacks = whole_stacks_of(workload("odd_frames", {"alarm", "300"}));
+  EXPECT_EQ(stacks.through({"handle_signal"})
+                .share({"main", "await_alarm", "spin_until_handled", "*", "handle_signal"}),
+            1)
       << stacks;
 }
 

@@ -68,11 +68,12 @@ TEST(CodeAnalysis, AgreesWithTheCompilersCfiOnAStrippedLibrary) {
 
 TEST(CodeAnalysis, GivesOrderedRulesForAnyBytes) {
   std::mt19937 random(1);
-  for (int round = 0; round < 300; ++round) {
+  for (int round = 0; round < 600; ++round) {
     std::string code(random() % 2000, '\0');
     for (char& byte : code) byte = static_cast<char>(random());
     const std::vector<uint32_t> starts{0, static_cast<uint32_t>(random() % 3000)};
-    const std::vector<InferredRule> rules = infer_rules(EM_X86_64, code, starts);
+    const std::vector<InferredRule> rules =
+        infer_rules(round % 2 == 0 ? EM_X86_64 : EM_AARCH64, code, starts);
     ASSERT_EQ(rules.at(0).offset, 0);
     ASSERT_EQ(std::ranges::adjacent_find(rules, std::greater_equal(), &InferredRule::offset),
               rules.end());

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
@@ -12,6 +13,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "bpf/lib/unwind_arm64.h"
 #include "process/proc_files.h"
 #include "tests/support/servers.h"
 #include "tests/support/tracing.h"
@@ -21,27 +23,49 @@ namespace {
 
 using Addresses = std::vector<uint64_t>;
 
+#ifdef __x86_64__
+
+unwind_cursor cursor_of(const user_regs_struct& r) {
+  return {{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12,
+           r.r13, r.r14, r.r15},
+          r.rip,
+          UNWIND_ALL_KNOWN};
+}
+
+// libdw cannot leave clone(), where glibc has no CFI.
+bool suits_libdw(const user_regs_struct& r) { return r.orig_rax != SYS_clone3; }
+
+#else
+
+unwind_cursor cursor_of(const user_regs_struct& r) {
+  unwind_cursor cursor{.pc = r.pc};
+  for (int number = 0; number <= ARM64_SP; ++number) {
+    if (arm64_slot(number) < UNWIND_REGISTERS)
+      cursor.registers[arm64_slot(number)] = number == ARM64_SP ? r.sp : r.regs[number];
+  }
+  finish_arm64_cursor(&cursor, false, reinterpret_cast<uintptr_t>(&cursor));
+  return cursor;
+}
+
+bool suits_libdw(const user_regs_struct& r) { return r.regs[8] != SYS_clone; }
+
+#endif
+
 class StoppedThread {
  public:
   explicit StoppedThread(pid_t tid) : tid_(tid) {
-    is_stopped_ =
-        ptrace(PTRACE_SEIZE, tid, 0, 0) == 0 && ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0 &&
-        waitpid(tid, nullptr, __WALL) == tid && ptrace(PTRACE_GETREGS, tid, 0, &registers_) == 0;
+    iovec room{&registers_, sizeof registers_};
+    is_stopped_ = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0 &&
+                  ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0 &&
+                  waitpid(tid, nullptr, __WALL) == tid &&
+                  ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &room) == 0;
   }
   ~StoppedThread() { ptrace(PTRACE_DETACH, tid_, 0, 0); }
   StoppedThread(const StoppedThread&) = delete;
   StoppedThread& operator=(const StoppedThread&) = delete;
 
-  // libdw cannot leave clone(), where glibc has no CFI.
-  bool is_comparable() const { return is_stopped_ && registers_.orig_rax != SYS_clone3; }
-
-  unwind_cursor cursor() const {
-    const user_regs_struct& r = registers_;
-    return {{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11,
-             r.r12, r.r13, r.r14, r.r15},
-            r.rip,
-            (1U << UNWIND_REGISTERS) - 1};
-  }
+  bool is_comparable() const { return is_stopped_ && suits_libdw(registers_); }
+  unwind_cursor cursor() const { return cursor_of(registers_); }
 
  private:
   pid_t tid_;
