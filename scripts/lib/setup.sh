@@ -19,11 +19,15 @@ require_root() {
     "Run it as root: sudo $0"
 }
 
+# listed_packages SECTION...
+listed_packages() {
+  awk -v wanted=" $* " '/^\[/ { on = index(wanted, " " substr($1, 2, length($1) - 2) " "); next }
+                        on && /^[a-z0-9]/ { print $1 }' "$root/scripts/packages.txt" | sort -u
+}
+
 # missing_packages SECTION...
 missing_packages() {
-  comm -23 \
-    <(awk -v wanted=" $* " '/^\[/ { on = index(wanted, " " substr($1, 2, length($1) - 2) " "); next }
-                            on && /^[a-z0-9]/ { print $1 }' "$root/scripts/packages.txt" | sort -u) \
+  comm -23 <(listed_packages "$@") \
     <(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u)
 }
 
