@@ -13,6 +13,11 @@ use_debian_suite() {
   touch "$folder/status"
   echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" \
     >"$folder/sources.list"
+  # Newer kernels are among the security updates, which may have a mirror of their own.
+  # shellcheck disable=SC2016 # apt expands these.
+  apt-get indextargets "Codename: $suite-security" \
+    --format 'deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(REPO_URI) $(CODENAME) main' |
+    sort -u >>"$folder/sources.list"
   cat >"$folder/apt.conf" <<END
 APT::Architecture "$architecture";
 APT::Architectures { "$architecture"; };

@@ -99,8 +99,7 @@ TEST_P(WholeStacks, ThroughLibcIntoACallback) {
 TEST_P(WholeStacks, OutOfTheVdso) {
   const Stacks stacks = stacks_of(workload("burn", {"vdso", stretched(150)}));
   EXPECT_GE(stacks.share({"main", "read_clock"}), 1 - tolerance(0.05)) << stacks;
-  EXPECT_GE(stacks.share({"main", "read_clock", "clock_gettime", kVdsoClock}), 0.2)
-      << stacks;
+  EXPECT_GE(stacks.share({"main", "read_clock", "clock_gettime", kVdsoClock}), 0.2) << stacks;
 }
 
 TEST_P(WholeStacks, InEachOfManyShortLivedProcesses) {
@@ -156,8 +155,7 @@ TEST_P(WholeStacks, OutOfPltStubs) {
 // On arm64 the return address moves from the link register to the stack and back, and is signed
 // for most of that time.
 TEST_P(WholeStacks, InLeavesProloguesAndEpilogues) {
-  const Stacks stacks =
-      whole_stacks_of(workload("odd_frames", {"calls", in_guest() ? "1500" : "150"}));
+  const Stacks stacks = whole_stacks_of(workload("odd_frames", {"calls", stretched(150)}));
   const Stacks leaf = stacks.through({"tiny_leaf"});
   const Stacks caller = stacks.through({"tiny_caller"});
   EXPECT_GT(caller.total(), leaf.total()) << stacks;
