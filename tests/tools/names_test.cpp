@@ -119,7 +119,9 @@ TEST(Names, OfGeneratedCodeComeFromThePerfMapInItsOwnNamespaces) {
       in_shell("exec 3<$1; mount -t tmpfs tmpfs /tmp; exec /proc/self/fd/3 $2",
                workload("generated_code", {stretched(400)}));
   const FrameNames calls{"main", "generated_loop"};
-  EXPECT_TRUE(holds(trace_started("profile", kDenseJson, contained), calls, 0.7));
+  // Under emulation, unshare and the shell take a third of the samples.
+  EXPECT_TRUE(
+      holds(trace_started("profile", kDenseJson, contained), calls, in_guest() ? 0.4 : 0.7));
   Workload target(contained);
   EXPECT_TRUE(holds(profile_of(target, {"--children"}), calls, 0.7));
 }
