@@ -27,16 +27,15 @@ Error write_error(const std::string& path, int code = errno) {
                      code);
 }
 
-// A hidden new file in the folder of `path`, removed unless it has been renamed.
+// A new file in the folder of `path`, with a hidden name that is removed unless it has been
+// renamed. It gets that name only when it is whole, so that even SIGKILL leaves nothing behind.
 class Draft {
  public:
-  explicit Draft(const std::string& path)
+  Draft(const std::string& path, std::string_view contents)
       : name_(fmt::format(".tracelet-{:08x}", std::random_device()())),
         folder_(open_folder_of(path)) {
     if (!folder_) throw write_error(path);
-    file_ = Fd(openat(folder_.get(), name_.c_str(),
-                      O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
-    if (!file_) throw write_error(path);
+    if (!write_unnamed(contents)) write_named(path, contents);
     // Some file systems have no owners, and the report is worth having there too.
     if (const auto user = sudo_user()) std::ignore = fchown(file_.get(), user->uid, user->gid);
   }
@@ -46,18 +45,15 @@ class Draft {
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
 
-  Fd publish(const std::string& path, std::string_view contents) {
+  Fd publish(const std::string& path) {
     const std::string name(base_name(path));
-    if (!write_all(file_.get(), contents) ||
-        renameat(folder_.get(), name_.c_str(), folder_.get(), name.c_str()) != 0) {
+    if (renameat(folder_.get(), name_.c_str(), folder_.get(), name.c_str()) != 0) {
       throw write_error(path);
     }
     return std::move(file_);
   }
 
-  Fd publish_as_new(std::string path, const std::function<std::string()>& next_path,
-                    std::string_view contents) {
-    if (!write_all(file_.get(), contents)) throw write_error(path);
+  Fd publish_as_new(std::string path, const std::function<std::string()>& next_path) {
     while (!rename_unless_taken(std::string(base_name(path)))) {
       if (errno != EEXIST) throw write_error(path);
       path = next_path();
@@ -76,6 +72,29 @@ class Draft {
            unlinkat(folder, name_.c_str(), 0) == 0;
   }
 
+  Fd create(const char* name, int flags) const {
+    return Fd(openat(folder_.get(), name, flags | O_WRONLY | O_APPEND | O_CLOEXEC, 0666));
+  }
+
+  bool write_unnamed(std::string_view contents) {
+    file_ = create(".", O_TMPFILE);
+    const bool is_named = file_ && write_all(file_.get(), contents) &&
+                          linkat(AT_FDCWD, fmt::format("/proc/self/fd/{}", file_.get()).c_str(),
+                                 folder_.get(), name_.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    if (!is_named) file_ = {};
+    return is_named;
+  }
+
+  // NFS and some others have no unnamed files.
+  void write_named(const std::string& path, std::string_view contents) {
+    file_ = create(name_.c_str(), O_CREAT | O_EXCL);
+    if (!file_) throw write_error(path);
+    if (write_all(file_.get(), contents)) return;
+    const int code = errno;
+    unlinkat(folder_.get(), name_.c_str(), 0);
+    throw write_error(path, code);
+  }
+
   std::string name_;
   Fd folder_;
   Fd file_;
@@ -91,16 +110,16 @@ void check_writable(const std::string& path) {
     throw Error("cannot write " + path + ": it is not a regular file",
                 "Give -o the name of a file, or redirect stdout.");
   }
-  const Draft trial(path);
+  const Draft trial(path, "");
 }
 
 Fd replace_file(const std::string& path, std::string_view contents) {
-  return Draft(path).publish(path, contents);
+  return Draft(path, contents).publish(path);
 }
 
 Fd create_file(const std::function<std::string()>& next_path, std::string_view contents) {
   const std::string path = next_path();
-  return Draft(path).publish_as_new(path, next_path, contents);
+  return Draft(path, contents).publish_as_new(path, next_path);
 }
 
 // The claim is a write lock, which those who may only read the file cannot take.
@@ -121,13 +140,13 @@ void check_unclaimed(const std::string& path, const Fd& own) {
 
 Fd replace_claimed_file(const std::string& path, std::string_view contents, const Fd& earlier) {
   check_unclaimed(path, earlier);
-  Draft draft(path);
+  Draft draft(path, contents);
   struct flock lock {};
   lock.l_type = F_WRLCK;
   // As with owners, some file systems have no modes or locks.
   fchmod(draft.file().get(), 0644);
   fcntl(draft.file().get(), F_OFD_SETLK, &lock);
-  return draft.publish(path, contents);
+  return draft.publish(path);
 }
 
 void append_whole(const Fd& file, const std::string& path, std::string_view contents) {
