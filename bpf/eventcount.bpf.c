@@ -106,7 +106,10 @@ VERIFIED_ONCE int advance_counter(struct turn* turn, __u64 counter, bool charges
   struct bpf_perf_event_value now;
   const __u32 index = counter * config.cpu_count + bpf_get_smp_processor_id();
   if (!read_counter(index, &now)) return 0;
-  const struct bpf_perf_event_value then = turn->counters[counter];
+  struct bpf_perf_event_value then = turn->counters[counter];
+  // A CPU that comes back online gets new counters.
+  if (now.enabled < then.enabled || now.counter < then.counter)
+    __builtin_memset(&then, 0, sizeof then);
   turn->counters[counter] = now;
   struct eventcount_row* row = charges ? row_of(config.counter_events[counter]) : NULL;
   if (!row) return 0;

@@ -49,11 +49,6 @@ struct {
   __type(value, bool);
 } futexes_seen SEC(".maps");
 
-struct {
-  __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, 128 << 10);
-} sightings SEC(".maps");
-
 static __always_inline struct cpu_state* this_cpu(void) {
   const __u32 only = 0;
   return bpf_map_lookup_elem(&cpu_states, &only);
@@ -123,9 +118,13 @@ static __always_inline void announce_futex(struct task_struct* task, __u64 tag) 
   const __u64 key =
       mix_hash(mix_hash(FIELD(task, group_leader, start_time), FIELD(task, tgid)), tag);
   if (bpf_map_lookup_elem(&futexes_seen, &key)) return;
-  struct futex_sighting sighting = {address_in_tag(tag), visible_pid(task), visible_tid(task)};
+  struct {
+    struct record_header header;
+    struct futex_sighting sighting;
+  } record = {record_header(RECORD_TOOL, sizeof record, bpf_ktime_get_ns()),
+              {address_in_tag(tag), visible_pid(task), visible_tid(task)}};
   const bool seen = true;
-  if (bpf_ringbuf_output(&sightings, &sighting, sizeof sighting, BPF_RB_NO_WAKEUP) == 0)
+  if (send_record(&record, sizeof record, false))
     bpf_map_update_elem(&futexes_seen, &key, &seen, BPF_ANY);
 }
 

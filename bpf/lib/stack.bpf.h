@@ -128,7 +128,8 @@ static __always_inline __u64 row_key(struct task_struct* task, const struct stac
   // The idle tasks share ID 0, and differ in their comms.
   key = mix_hash(key, cgroup_id_of(task) << 32 | FIELD(task, pid));
   key = mix_hash(mix_hash(key, comm_word(task, 0)), comm_word(task, 1));
-  key = mix_hash(mix_hash(key, event->waker.stack), event->waker.tid);
+  // A thread's ID can pass to a thread of another process.
+  key = mix_hash(mix_hash(key, event->waker.stack), (__u64)task->tgid << 32 | event->waker.tid);
   return mix_hash(key, (__u64)slice_of(event->from_ns) << 32 | slice_of(event->to_ns));
 }
 

@@ -74,7 +74,8 @@ enum record_type {
   RECORD_BLOCK,
   RECORD_WEIGHT,
   RECORD_PYTHON_FRAMES,
-  RECORD_PYTHON_CODE
+  RECORD_PYTHON_CODE,
+  RECORD_TOOL  // the tool's own, with its time in the place of a stack
 };
 
 struct record_header {

@@ -85,19 +85,22 @@ static __always_inline __u64 marks_by_descent(struct task_struct* parent) {
   return target_config.follows_children && is_selected(parent) ? MARK_DESCENDANT : 0;
 }
 
+static __always_inline __u64 marks_shared_by_threads(void) {
+  return target_config.id_kinds & TARGET_TID ? MARK_DESCENDANT : MARK_ALL;
+}
+
 TRACEPOINT(sched_process_fork)
 int BPF_PROG(target_fork, struct task_struct* parent, struct task_struct* child) {
-  const __u64 shared_by_threads = target_config.id_kinds & TARGET_TID ? MARK_DESCENDANT : MARK_ALL;
   const bool is_thread = FIELD(child, tgid) == FIELD(parent, tgid);
-  set_marks(FIELD(child, pid), is_thread ? marks_of(FIELD(parent, pid)) & shared_by_threads
+  set_marks(FIELD(child, pid), is_thread ? marks_of(FIELD(parent, pid)) & marks_shared_by_threads()
                                          : marks_by_descent(parent));
   return 0;
 }
 
 TRACEPOINT(sched_process_exec)
 int BPF_PROG(target_exec, struct task_struct* task, int old_tid) {
-  // A thread that execs takes over the main thread's ID.
-  __u64 marks = marks_of(old_tid);
+  // A thread that execs takes over the main thread's ID, and the scan may have marked only that.
+  __u64 marks = marks_of(old_tid) | (marks_of(FIELD(task, pid)) & marks_shared_by_threads());
   if (target_config.command_pid && visible_pid(task) == target_config.command_pid) {
     marks = MARK_DESCENDANT;
   }

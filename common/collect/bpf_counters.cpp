@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "bpf/eventcount.h"
+#include "collect/cpu_arrivals.h"
 #include "kernel/bpf_maps.h"
 #include "kernel/counter_times.h"
 #include "kernel/cpus.h"
@@ -39,7 +40,7 @@ uint32_t number_events(const EventPlan& plan, EventKind kind, std::span<__u16> s
 }  // namespace
 
 BpfCounters::BpfCounters(Trace& trace, const EventPlan& plan, const Options& options)
-    : probe_(std::make_unique<Probe<eventcount_bpf>>(trace)), cpus_(online_cpus()) {
+    : probe_(std::make_unique<Probe<eventcount_bpf>>(trace)) {
   configure(plan, options);
   std::vector<Event> events;
   for (const std::optional<Event>& event : plan) events.push_back(event.value_or(Event()));
@@ -48,7 +49,12 @@ BpfCounters::BpfCounters(Trace& trace, const EventPlan& plan, const Options& opt
   if (options.takes_counters) trace.on_new_interval([this](uint64_t /*interval*/) { end_turns(); });
   probe_->attach();
   hooks_->attach();
-  if (options.takes_counters) open_counters(plan);
+  if (!options.takes_counters) return;
+  on_cpu_online(trace, [this, plan](uint32_t cpu) {
+    open_counters(plan, cpu);
+    warn_of_gap(cpu);
+  });
+  for (const uint32_t cpu : online_cpus()) open_counters(plan, cpu);
 }
 
 BpfCounters::~BpfCounters() = default;
@@ -73,25 +79,23 @@ void BpfCounters::configure(const EventPlan& plan, const Options& options) {
   }
 }
 
-void BpfCounters::open_counters(const EventPlan& plan) {
+void BpfCounters::open_counters(const EventPlan& plan, uint32_t cpu) {
   const eventcount_config& config = (*probe_)->rodata->config;
   for (uint32_t counter = 0; counter < config.counter_count; ++counter) {
     const Event event = plan[config.counter_events[counter]].value_or(Event());
-    for (const uint32_t cpu : cpus_) {
-      Fd descriptor =
-          open_perf_event(counting_attributes(event, true), kEveryTask, static_cast<int>(cpu));
-      if (!descriptor && (errno == ENODEV || errno == ENOENT)) continue;
-      if (!descriptor ||
-          !put((*probe_)->maps.counters, counter * config.cpu_count + cpu, descriptor.get())) {
-        throw perf_event_error("the counter " + event.name);
-      }
-      counters_.push_back(std::move(descriptor));
+    const uint32_t index = counter * config.cpu_count + cpu;
+    Fd descriptor =
+        open_perf_event(counting_attributes(event, true), kEveryTask, static_cast<int>(cpu));
+    if (!descriptor && (errno == ENODEV || errno == ENOENT)) continue;
+    if (!descriptor || !put((*probe_)->maps.counters, index, descriptor.get())) {
+      throw perf_event_error("the counter " + event.name);
     }
+    counters_[index] = std::move(descriptor);
   }
 }
 
 void BpfCounters::end_turns() const {
-  for (const uint32_t cpu : cpus_) {
+  for (const uint32_t cpu : online_cpus()) {
     bpf_test_run_opts run{.sz = sizeof run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu};
     const int result =
         bpf_prog_test_run_opts(bpf_program__fd((*probe_)->progs.turn_on_request), &run);

@@ -1,6 +1,7 @@
 // Counts with BPF: tracepoints and probes always, and counters for targets that perf cannot name.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,13 +34,12 @@ class BpfCounters {
 
  private:
   void configure(const EventPlan& plan, const Options& options);
-  void open_counters(const EventPlan& plan);
+  void open_counters(const EventPlan& plan, uint32_t cpu);
   void end_turns() const;
 
   std::unique_ptr<Probe<eventcount_bpf>> probe_;
   std::unique_ptr<EventHooks> hooks_;
-  std::vector<uint32_t> cpus_;
-  std::vector<Fd> counters_;
+  std::map<uint32_t, Fd> counters_;  // by their index in the BPF map
 };
 
 }  // namespace tracelet

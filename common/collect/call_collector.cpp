@@ -7,6 +7,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/units.h"
 #include "bpf/syssnoop.h"
 #include "collect/stack_collector.h"
 #include "model/call_path.h"
@@ -54,6 +55,7 @@ struct CallCollector::Parts {
   void watch_ring();
   bool fill_batch();
   void name_new_stacks();
+  void forget_silent_stacks();
   void send_unfinished();
 
   Probe<syssnoop_bpf> probe;
@@ -65,6 +67,7 @@ struct CallCollector::Parts {
   std::vector<DecodedCall> batch;
   std::unordered_map<uint64_t, std::vector<std::string>> frames_by_stack;
   std::set<std::string> notes;
+  uint64_t next_forgetting_ns = 0;
   bool stacks_have_lines = false;
   bool owes_unfinished = false;
 };
@@ -127,10 +130,19 @@ void CallCollector::Parts::name_new_stacks() {
         "Warning: some stacks are shown as [lost], because they came faster than they could be "
         "read or there was no room for them. Narrow the trace with -e.");
   }
-  // A note with a share in it is about this batch, and not about the trace.
+  // A note with a share in it is about this batch, and not about the trace. Others name processes.
+  constexpr size_t kMostNotes = 100;
   for (const std::string& note : profile.info.notes) {
-    if (note.find('%') == std::string::npos) notes.insert(note);
+    if (note.find('%') == std::string::npos && notes.size() < kMostNotes) notes.insert(note);
   }
+}
+
+// A stream need have no intervals, at whose ends other tools do this.
+void CallCollector::Parts::forget_silent_stacks() {
+  if (!stacks || monotonic_ns() < next_forgetting_ns) return;
+  next_forgetting_ns = monotonic_ns() + kSecondNs;
+  stacks->forget_silent_stacks();
+  frames_by_stack.clear();
 }
 
 void CallCollector::Parts::send_unfinished() {
@@ -165,6 +177,7 @@ bool CallCollector::read(const Take& take) {
   if (parts.stacks) parts.name_new_stacks();
   for (const DecodedCall& call : parts.batch)
     take(call, parts.frames_by_stack[call.header().stack]);
+  if (!has_more) parts.forget_silent_stacks();
   if (has_more || !std::exchange(parts.owes_unfinished, false)) return has_more;
   parts.send_unfinished();
   return true;

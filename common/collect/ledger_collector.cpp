@@ -13,7 +13,6 @@
 #include "collect/samplers.h"
 #include "collect/stack_collector.h"
 #include "kernel/bpf_maps.h"
-#include "kernel/cpus.h"
 #include "kernel/features.h"
 #include "kernel/machine_time.h"
 #include "model/activity.h"
@@ -106,10 +105,10 @@ LedgerCollector::LedgerCollector(Trace& trace, const StackOptions& stack_options
   choose_ledger_hooks(probe);
   probe->rodata->call_kinds = known_call_kinds();
   bpf_map__set_max_entries(probe->maps.cells, stack_options.storage_size / 2 + 1);
+  size_for_cpus(probe->maps.unanswered);
   parts_->stacks.attach();
-  start_samplers(probe, probe->progs.on_sample,
-                 sampling_attributes({}, kSecondNs / kLedgerSampleHz, 0), online_cpus(),
-                 "the sampling timer");
+  start_samplers(trace, probe->progs.on_sample,
+                 sampling_attributes({}, kSecondNs / kLedgerSampleHz, 0), {}, "the sampling timer");
   parts_->visit_threads();
   trace.on_interval_end([this] { parts_->visit_threads(); });
   parts_->machine = read_machine_time();

@@ -11,6 +11,8 @@
 #include "base/text.h"
 #include "collect/lock_names.h"
 #include "collect/stack_collector.h"
+#include "elf/byte_reader.h"
+#include "kernel/bpf_maps.h"
 #include "model/call_path.h"
 
 #include "bpf/lockwait.skel.h"
@@ -57,8 +59,7 @@ struct LockCollector::Parts {
   LockOptions options;
   Probe<lockwait_bpf> probe;
   StackCollector stacks;
-  LockNames names{stacks.processes(), stacks.names().symbolizer};
-  Handle<ring_buffer, ring_buffer__free> sightings;
+  LockNames names{stacks.processes(), stacks.names().modules, stacks.names().symbolizer};
 };
 
 // A lock's kind, and so its name, must wait for the frames' names. Until then a sample's account is
@@ -74,7 +75,6 @@ Profile LockCollector::Parts::tagged_waits() {
       {"Lock wait time",
        {{"lock_wait", "ns"}, {"count", "events"}, {"max_ns", "ns", ValueType::Merge::maximum}},
        values});
-  ring_buffer__consume(sightings.get());
   names.learn_kernel_locks(addresses);
   return tagged;
 }
@@ -99,20 +99,11 @@ LockCollector::LockCollector(Trace& trace, const LockOptions& options,
     : parts_(std::make_unique<Parts>(trace, options, stack_options)) {
   Parts& parts = *parts_;
   choose_lock_programs(parts.probe, options);
-  parts.stacks.attach();
-  const auto locate = [](void* names, void* sighting, size_t /*size*/) {
-    static_cast<LockNames*>(names)->locate(*static_cast<const futex_sighting*>(sighting));
-    return 0;
-  };
-  parts.sightings.reset(
-      ring_buffer__new(bpf_map__fd(parts.probe->maps.sightings), locate, &parts.names, nullptr));
-  if (!parts.sightings)
-    throw errno_error("cannot map the buffer of new locks",
-                      "Check that the machine has free memory.");
-  trace.on_tick([&parts] {
-    ring_buffer__consume(parts.sightings.get());
-    return false;
+  size_for_cpus(parts.probe->maps.futexes_seen);
+  parts.stacks.on_tool_record([&parts](std::string_view body) {
+    parts.names.locate(ByteReader(body).read<futex_sighting>());
   });
+  parts.stacks.attach();
 
   const auto visit_waiters = [&parts] {
     parts.stacks.run_iterator(parts.probe->progs.visit_waiters);
@@ -144,6 +135,7 @@ LockWaits LockCollector::snapshot() {
     if (key.end != StackEnd::lost) label_with_lock(waits.profile, key, lock);
     waits.profile.add(key, tagged.count(id), tagged.values(id));
   }
+  parts_->names.forget_exited();
   for (const auto& [identity, totals] : by_lock)
     (is_event_wait(totals.kind) ? waits.conditions : waits.locks).push_back(totals);
   for (auto* table : {&waits.locks, &waits.conditions})

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -31,7 +32,7 @@ std::optional<ElfAddress> data_address(const PlacedCode& code, Address address) 
 void LockNames::locate(const futex_sighting& futex) {
   for (const PlacedCode& code : processes_.layout(futex.pid, futex.tid).code) {
     if (const auto address = data_address(code, {futex.address}))
-      places_[{futex.pid, futex.address}] = {code.module, *address};
+      places_[{futex.pid, futex.address}] = {modules_.hold(code.module->number), *address};
   }
 }
 
@@ -50,6 +51,14 @@ std::string LockNames::of_futex(const futex_sighting& futex, lock_kind kind) {
   const bool is_whole = variable.offset_bytes == 0 ||
                         (kind != LOCK_FUTEX && variable.size_bytes - 1 < kLargestLockBytes);
   return is_whole ? variable.name : fmt::format("{}+{:#x}", variable.name, variable.offset_bytes);
+}
+
+void LockNames::forget_exited() {
+  for (auto entry = places_.begin(); entry != places_.end();) {
+    const bool is_gone = processes_.image(entry->first.first) == 0;
+    const bool was_gone = std::exchange(entry->second.has_exited, is_gone);
+    entry = was_gone ? places_.erase(entry) : std::next(entry);
+  }
 }
 
 void LockNames::learn_kernel_locks(const std::set<uint64_t>& addresses) {

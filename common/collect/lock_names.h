@@ -14,13 +14,15 @@ namespace tracelet {
 
 class LockNames {
  public:
-  LockNames(ProcessTable& processes, Symbolizer& symbolizer)
-      : processes_(processes), symbolizer_(symbolizer) {}
+  LockNames(ProcessTable& processes, CodeModules& modules, Symbolizer& symbolizer)
+      : processes_(processes), modules_(modules), symbolizer_(symbolizer) {}
 
   // Notes which file holds the futex, which can no longer be told once its process is forgotten.
   void locate(const futex_sighting& futex);
   // "queue_lock", "server+0x40", "libdb.so+0x5120" in a stripped file, or else the address.
   std::string of_futex(const futex_sighting& futex, lock_kind kind);
+  // After each interval: drops the futexes of processes that were already gone after the last.
+  void forget_exited();
 
   // Reads the kernel's symbols if any of these addresses is new and might have one.
   void learn_kernel_locks(const std::set<uint64_t>& addresses);
@@ -29,11 +31,13 @@ class LockNames {
 
  private:
   struct Place {
-    const CodeModule* module;
+    HeldModule module;
     ElfAddress address;
+    bool has_exited = false;
   };
 
   ProcessTable& processes_;
+  CodeModules& modules_;
   Symbolizer& symbolizer_;
   std::map<std::pair<uint32_t, uint64_t>, Place> places_;  // by PID and address
   std::map<uint64_t, std::string> kernel_names_;

@@ -1,6 +1,7 @@
 #include "collect/perf_counters.h"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include "base/files.h"
 #include "base/messages.h"
 #include "base/text.h"
+#include "collect/cpu_arrivals.h"
 #include "kernel/cpus.h"
 #include "kernel/features.h"
 #include "kernel/perf_event.h"
@@ -31,7 +33,12 @@ Error counter_refusal(const Event& event, int tid) {
 PerfCounters::PerfCounters(Trace& trace, EventPlan plan, CountsBy by)
     : trace_(trace), plan_(std::move(plan)), by_(by), times_(trace.target(), trace.command_pid()) {
   const Target& target = trace.target();
+  if (!target.is_whole_system() && by == CountsBy::cpu) warn_of_new_cpus(trace);
   if (target.is_whole_system()) {
+    on_cpu_online(trace, [this](uint32_t cpu) {
+      replace_bank(static_cast<int>(cpu));
+      warn_of_gap(cpu);
+    });
     for (const uint32_t cpu : online_cpus()) open_bank(kEveryTask, static_cast<int>(cpu));
   } else if (target.traces_command()) {
     open_threads({trace.command_pid()});
@@ -76,6 +83,16 @@ void PerfCounters::open_bank(int tid, int cpu) {
   banks_.push_back(std::move(bank));
 }
 
+void PerfCounters::replace_bank(int cpu) {
+  for (Bank& bank : banks_) {
+    if (bank.cpu != cpu) continue;
+    bank.is_replaced = true;
+    for (const Counter& counter : bank.counters)
+      ioctl(counter.descriptor.get(), PERF_EVENT_IOC_DISABLE, 0);
+  }
+  open_bank(kEveryTask, cpu);
+}
+
 void PerfCounters::open_threads(const std::set<uint32_t>& threads) {
   const std::vector<uint32_t> cpus = by_ == CountsBy::cpu ? online_cpus() : std::vector<uint32_t>();
   for (const uint32_t tid : threads) {
@@ -97,7 +114,9 @@ void PerfCounters::open_listed() {
 }
 
 void PerfCounters::read_all() {
+  std::erase_if(banks_, [](const Bank& bank) { return bank.is_spent; });
   for (Bank& bank : banks_) {
+    bank.is_spent = bank.is_replaced;
     for (Counter& counter : bank.counters) {
       CounterValue now = counter.last;
       if (read(counter.descriptor.get(), &now, sizeof now) != sizeof now) now = counter.last;

@@ -39,10 +39,13 @@ class PerfCounters {
     uint32_t pid = 0;
     std::string comm;
     std::vector<Counter> counters;
+    bool is_replaced = false;
+    bool is_spent = false;  // replaced, and read for the last time
   };
 
   perf_event_attr attributes_of(const Event& event) const;
   void open_bank(int tid, int cpu);
+  void replace_bank(int cpu);
   void open_threads(const std::set<uint32_t>& threads);
   void open_listed();
   void read_all();

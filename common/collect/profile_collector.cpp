@@ -24,14 +24,13 @@
 namespace tracelet {
 namespace {
 
-std::vector<uint32_t> sampled_cpus(const ProfileOptions& options) {
+void check_cpus(const ProfileOptions& options) {
   const std::vector<uint32_t> online = online_cpus();
   for (const uint32_t cpu : options.cpus) {
     if (std::ranges::binary_search(online, cpu)) continue;
     throw Error(fmt::format("CPU {} is not online", cpu),
                 "See /sys/devices/system/cpu/online for those that are.");
   }
-  return options.cpus.empty() ? online : options.cpus;
 }
 
 // Beyond its limit the kernel would skip samples without saying so.
@@ -60,7 +59,7 @@ void replace_missing_cycles(ProfileOptions& options) {
 // Afterwards a period of 0 means that the kernel adjusts it to the frequency.
 ProfileOptions settled(ProfileOptions options, bool has_bpf) {
   constexpr uint64_t kFixedHardwarePeriod = 1'000'003;  // prime, so as not to keep step with a loop
-  options.cpus = sampled_cpus(options);
+  check_cpus(options);
   replace_missing_cycles(options);
   if (options.event.is_clock()) {
     if (options.period == 0) options.period = kSecondNs / options.frequency_hz;
@@ -121,7 +120,8 @@ ProfileCollector::ProfileCollector(Trace& trace, const ProfileOptions& options,
   const bool uses_counter = event.is_counter() && !event.is_context_switch();
   if (uses_counter && !has_bpf) {
     unprivileged_ = std::make_unique<UnprivilegedSampler>(
-        trace, sampling_attributes(event, options_.period, 0), options_.cpus, stack_options);
+        trace, sampling_attributes(event, options_.period, 0),
+        options.cpus.empty() ? online_cpus() : options.cpus, stack_options);
     return;
   }
   parts_ = std::make_unique<Parts>(trace, options_, stack_options);
@@ -144,7 +144,7 @@ void ProfileCollector::start_counters() {
   const Event& event = options_.event;
   const perf_event_attr attributes = sampling_attributes(
       event, sees_every_event(event) ? 1 : options_.period, options_.frequency_hz);
-  start_samplers(parts_->probe, parts_->probe->progs.on_sample, attributes, options_.cpus,
+  start_samplers(parts_->probe.trace(), parts_->probe->progs.on_sample, attributes, options_.cpus,
                  event.is_clock() ? "the sampling timer" : event.name);
 }
 

@@ -132,7 +132,7 @@ void PythonStacks::complete(uint64_t id, RawStack& stack) {
   }
 }
 
-void PythonStacks::finish(Profile& profile) {
+void PythonStacks::add_notes(Profile& profile) {
   for (const std::string& version : std::exchange(unknown_versions_, {}))
     profile.info.notes.push_back(unknown_version_note(version));
   const uint64_t unread = codes_.empty() ? 0 : samples_with_unread_frames(profile);
@@ -142,6 +142,9 @@ void PythonStacks::finish(Profile& profile) {
         "lay deeper than {} frames.",
         kUnreadPythonFrames, format_value(unread, "samples"), PYTHON_MAX_DEPTH - 1));
   }
+}
+
+void PythonStacks::forget_unused() {
   // Stacks keep their own code alive, and the kernel sends it again in each interval.
   std::erase_if(codes_, [this](const auto& entry) {
     return entry.second.last_used + 2 <= age_ && entry.second.code.use_count() == 1;

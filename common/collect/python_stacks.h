@@ -33,8 +33,11 @@ class PythonStacks {
   // Adds the frames that came with this ID, or a mark if the stack should have had some.
   void complete(uint64_t id, RawStack& stack);
 
-  // After each interval: says what could not be read, and forgets code that has fallen silent.
-  void finish(Profile& profile);
+  // Says what could not be read.
+  void add_notes(Profile& profile);
+  // Drops the code that has not been used since the last call but one.
+  void forget_unused();
+  void forget_module(uint16_t number) { runtimes_.forget_module(number); }
 
  private:
   struct Pending {

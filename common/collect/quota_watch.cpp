@@ -34,7 +34,7 @@ QuotaWatch::QuotaWatch(Trace& trace) {
 void QuotaWatch::scan() {
   if (mounted_hierarchies().empty()) return;
   walk_cgroups(mounted_hierarchies().front(), [this](const Cgroup& cgroup) {
-    paths_[cgroup.id] = cgroup.path;
+    cgroups_.insert_or_assign(cgroup.id, cgroup);
     if (const std::optional<CpuQuota> quota = read_cpu_quota(cgroup)) {
       limits_.try_emplace(cgroup.id, Watched{cgroup}).first->second.latest = *quota;
     }
@@ -62,8 +62,8 @@ void QuotaWatch::mark_binding_limits() {
     limit.binds_target =
         limit.binds_target ||
         std::ranges::any_of(target_ids_, [&, &top = limit.cgroup.path](uint64_t id) {
-          const auto path = paths_.find(id);
-          return path != paths_.end() && is_path_within(path->second, top);
+          const auto found = cgroups_.find(id);
+          return found != cgroups_.end() && is_path_within(found->second.path, top);
         });
   }
 }
@@ -78,7 +78,9 @@ std::vector<CpuLimit> QuotaWatch::take_limits() {
     limit.taken = limit.latest;
     if (limit.binds_target) binding.push_back({limit.cgroup, since});
   }
-  std::erase_if(limits_, [](const auto& entry) { return entry.second.cgroup.was_removed(); });
+  std::erase_if(cgroups_, [](const auto& entry) { return entry.second.was_removed(); });
+  std::erase_if(limits_, [this](const auto& entry) { return !cgroups_.contains(entry.first); });
+  std::erase_if(target_ids_, [this](uint64_t id) { return !cgroups_.contains(id); });
   std::ranges::stable_sort(binding, std::greater(),
                            [](const CpuLimit& limit) { return limit.quota.throttled_ns; });
   return binding;

@@ -46,7 +46,7 @@ class QuotaWatch {
   void refresh_binding_limits();
 
   std::set<uint64_t> target_ids_;
-  std::map<uint64_t, std::string> paths_;
+  std::map<uint64_t, Cgroup> cgroups_;
   std::map<uint64_t, Watched> limits_;
   uint64_t next_refresh_ns_ = 0;
 };

@@ -2,6 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <map>
+#include <memory>
+
+#include "collect/cpu_arrivals.h"
+#include "kernel/cpus.h"
 #include "kernel/perf_event.h"
 
 namespace tracelet {
@@ -15,16 +21,24 @@ perf_event_attr sampling_attributes(const Event& event, uint64_t period, uint64_
   return attributes;
 }
 
-void start_samplers(BpfObject& object, const bpf_program* program,
-                    const perf_event_attr& attributes, const std::vector<uint32_t>& cpus,
-                    const std::string& what) {
-  for (const uint32_t cpu : cpus) {
+void start_samplers(Trace& trace, const bpf_program* program, const perf_event_attr& attributes,
+                    const std::vector<uint32_t>& cpus, const std::string& what) {
+  const auto links = std::make_shared<std::map<uint32_t, Handle<bpf_link, bpf_link__destroy>>>();
+  const auto start = [=](uint32_t cpu) {
+    if (!cpus.empty() && !std::ranges::binary_search(cpus, cpu)) return false;
+    links->erase(cpu);
     const Fd counter = open_perf_event(attributes, kEveryTask, static_cast<int>(cpu));
-    if (!counter && errno == ENODEV) continue;
+    if (!counter && errno == ENODEV) return false;
     if (!counter) throw perf_event_error(what);
     // The link closes the descriptor that it is given.
-    object.keep(bpf_program__attach_perf_event(program, dup(counter.get())), program);
-  }
+    (*links)[cpu].reset(bpf_program__attach_perf_event(program, dup(counter.get())));
+    if (!links->at(cpu)) throw perf_event_error(what);
+    return true;
+  };
+  on_cpu_online(trace, [start](uint32_t cpu) {
+    if (start(cpu)) warn_of_gap(cpu);
+  });
+  std::ranges::for_each(online_cpus(), start);
 }
 
 }  // namespace tracelet

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "collect/trace.h"
 #include "kernel/bpf_object.h"
 #include "kernel/event.h"
 
@@ -12,9 +13,9 @@ namespace tracelet {
 
 perf_event_attr sampling_attributes(const Event& event, uint64_t period, uint64_t frequency_hz);
 
-// The object owns the samplers. A CPU that has gone offline is left out. `what` is for an error.
-void start_samplers(BpfObject& object, const bpf_program* program,
-                    const perf_event_attr& attributes, const std::vector<uint32_t>& cpus,
-                    const std::string& what);
+// Samples these CPUs, or all if none is given, whenever they are online. The trace owns the
+// samplers. `what` is for an error.
+void start_samplers(Trace& trace, const bpf_program* program, const perf_event_attr& attributes,
+                    const std::vector<uint32_t>& cpus, const std::string& what);
 
 }  // namespace tracelet

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "collect/cpu_arrivals.h"
 #include "kernel/bpf_maps.h"
 #include "kernel/cpus.h"
 #include "model/quality.h"
@@ -22,7 +23,7 @@ constexpr uint32_t kPythonCodeEntries = 32768;
 // Room for a burst of full copies from every CPU.
 uint32_t stack_ring_bytes(const StackOptions& options) {
   const uint64_t wanted = uint64_t{options.copy_size_bytes()} * 4 * online_cpus().size();
-  return std::bit_ceil(std::clamp<uint64_t>(wanted, 4 << 20, 64 << 20));
+  return std::bit_ceil(std::clamp<uint64_t>(wanted, 4 << 20, 32 << 20));
 }
 
 // The portable programs have no kernel walk.
@@ -47,7 +48,7 @@ StackCollector::StackCollector(FilteredObject& object, stack_config& config,
       options_(as_this_kernel_allows(options)),
       names_(options.names),
       unwinder_(options.unwind == UnwindMode::frame_pointers),
-      records_(store_, python_,
+      records_(store_, python_, options.user_storage_size(),
                [this](const auto& start, auto& memory) { return walk_copy(start, memory); }) {
   config = {.slice_ns = options.slice_ns(),
             .copy_bytes = options_.copy_size_bytes(),
@@ -56,6 +57,7 @@ StackCollector::StackCollector(FilteredObject& object, stack_config& config,
             .walks_in_kernel = TRACELET_KERNEL_WALK && !needs_portable_programs() &&
                                options.unwind != UnwindMode::user_space};
   python_.configure(config);
+  on_cpu_online(object.trace(), [this](uint32_t cpu) { mapping_events_.listen_again(cpu); });
   if (config.walks_in_kernel && config.user_frames)
     tables_.emplace(object, processes_, unwinder_, python_);
   bpf_map__set_max_entries(object.map("stack_records"), stack_ring_bytes(options_));
@@ -82,12 +84,19 @@ void StackCollector::attach() {
   if (trace.target().cgroup || is_by_cgroup(options_.by)) trace.cgroups().scan();
   // A read of either kind is followed by a tick, which does the work.
   trace.on_readable(ring_buffer__epoll_fd(ring_.get()), [] {});
-  for (const int descriptor : mapping_events_.descriptors()) trace.on_readable(descriptor, [] {});
+  trace.on_readable(mapping_events_.descriptor(), [] {});
   trace.on_tick([this] { return tick(); });
+  if (!options_.only_kernel_frames) prepare(object_.first_targets());
   if (!tables_) return;
   prepare_c_library();
-  prepare(object_.first_targets());
   tables_->build_ahead(250 * kMillisecondNs);
+}
+
+void StackCollector::on_tool_record(std::function<void(std::string_view)> take) {
+  records_.on_tool_record([this, take = std::move(take)](uint64_t time_ns, std::string_view body) {
+    processes_.advance_to(time_ns);
+    take(body);
+  });
 }
 
 // Nearly every stack passes through it, and it is most likely the one that we use.
@@ -97,7 +106,8 @@ void StackCollector::prepare_c_library() {
   const AddressSpace own = AddressSpace::parse(read_file("/proc/self/maps").value_or(""));
   for (const CodeMapping& mapping : own.mappings()) {
     if (base_name(mapping.path).starts_with("libc.so"))
-      tables_->want(names_.modules.of_file(mapping, {own_pid, own_pid}));
+      tables_->want(
+          names_.modules.hold(names_.modules.of_file(mapping, {own_pid, own_pid}).number));
   }
 }
 
@@ -109,9 +119,12 @@ void StackCollector::prepare(const std::vector<target_thread>& threads) {
   if (by_process.size() > kFewProcesses || object_.trace().target().is_whole_system()) return;
   read_ring();
   for (const auto& [pid, thread] : by_process) {
+    // Even without tables: it may be gone by the time that its first stack is read.
+    const CodeLayout& layout = processes_.layout(pid, thread.tid);
+    if (!tables_) continue;
     tables_->publish(thread);
-    for (const PlacedCode& code : processes_.layout(pid, thread.tid).code)
-      tables_->want(*code.module);
+    for (const PlacedCode& code : layout.code)
+      tables_->want(names_.modules.hold(code.module->number));
   }
 }
 
@@ -128,7 +141,7 @@ UserStack StackCollector::walk_copy(const registers_record& start, StackMemory& 
   if (!tables_ || is_photo) return stack;
   tables_->publish(start.thread);
   for (const uint64_t frame : stack.frames) {
-    tables_->want(names_.modules[static_cast<uint16_t>(frame >> FRAME_MODULE_SHIFT)]);
+    tables_->want(names_.modules.hold(static_cast<uint16_t>(frame >> FRAME_MODULE_SHIFT)));
   }
   return stack;
 }
@@ -142,11 +155,30 @@ bool StackCollector::read_ring(uint64_t most_ns) {
   return true;
 }
 
+void StackCollector::forget_code() {
+  processes_.forget_exited();
+  for (const uint16_t number : names_.modules.forget_unused(processes_.time_ns())) {
+    unwinder_.forget_module(number);
+    python_.forget_module(number);
+    if (tables_) tables_->forget_module(number);
+  }
+}
+
+// The kernel sends again whatever it uses after this, unless it was sent in the kept interval.
+void StackCollector::forget_stacks(uint64_t kept_interval) {
+  for (const char* const name : {"stacks_sent", "python_code_sent"}) {
+    take_entries<uint64_t, uint64_t>(
+        object_.map(name), [&](uint64_t, uint64_t sent) { return sent != kept_interval; });
+  }
+  store_.forget_unused();
+  python_.forget_unused();
+}
+
 bool StackCollector::tick() {
   const bool caught_up = read_ring(5 * kMillisecondNs);
   const uint64_t now_ns = monotonic_ns();
-  if (caught_up && now_ns >= next_sweep_ns_) {
-    processes_.forget_exited();
+  if (now_ns >= next_sweep_ns_) {
+    forget_code();
     next_sweep_ns_ = now_ns + kSecondNs;
   }
   if (!tables_) {
@@ -204,13 +236,9 @@ Profile StackCollector::snapshot(const ProfileRecipe& recipe) {
     builder.add({.labels = {.tag = tag}, .totals = {losses.at(tag).events, losses.at(tag).weight}});
   }
 
-  for (const char* const name : {"stacks_sent", "python_code_sent"}) {
-    take_entries<uint64_t, uint64_t>(
-        object_.map(name), [&](uint64_t, uint64_t sent) { return sent != interval.end_ns; });
-  }
-  store_.forget_unused();
   Profile profile = std::move(builder).finish();
-  python_.finish(profile);
+  python_.add_notes(profile);
+  forget_stacks(interval.end_ns);
   std::ranges::move(processes_.notes(), std::back_inserter(profile.info.notes));
   std::ranges::move(photos_.notes(), std::back_inserter(profile.info.notes));
   if (lacks_python_frames_) {

@@ -1,6 +1,7 @@
 // The user-space half of bpf/lib/stack.bpf.h: what every collector of stacks is built on.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -36,6 +37,12 @@ class StackCollector {
   // For a tool that sends stack IDs by a way of its own: a profile of just these rows.
   Profile profile_of(const ProfileRecipe& recipe, std::span<const stack_row> rows);
 
+  // Such a tool calls this now and then, when no ID that it has been sent is waiting to be named.
+  void forget_silent_stacks() { forget_stacks(0); }
+
+  // `take` gets the body of each RECORD_TOOL, while processes() stands at the record's moment.
+  void on_tool_record(std::function<void(std::string_view)> take);
+
   CodeNames& names() { return names_; }
   ProcessTable& processes() { return processes_; }
 
@@ -45,6 +52,8 @@ class StackCollector {
   UserStack walk_copy(const registers_record& start, StackMemory& memory);
   bool read_ring(uint64_t most_ns = kSecondNs);
   bool tick();
+  void forget_stacks(uint64_t kept_interval);
+  void forget_code();
   void prepare(const std::vector<target_thread>& threads);
   void prepare_c_library();
 
@@ -58,7 +67,7 @@ class StackCollector {
   std::optional<WalkTables> tables_;  // only with the kernel walk
   PhotoDeveloper photos_{options_.only_user_frames ? nullptr : &names_.kernel};
   bool lacks_python_frames_ = false;
-  StackStore store_;
+  StackStore store_{names_.modules, options_.user_storage_size()};
   StackRecords records_;
   Handle<ring_buffer, ring_buffer__free> ring_;
   uint64_t read_deadline_ns_ = 0;

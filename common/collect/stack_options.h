@@ -26,6 +26,9 @@ struct StackOptions {
     if (copy_bytes != 0) return copy_bytes;
     return unwind == UnwindMode::user_space ? 32 << 10 : 128 << 10;
   }
+  // User space has a row for each process that was too short to be walked in the kernel, and keeps
+  // stacks for three intervals.
+  uint64_t user_storage_size() const { return 4 * uint64_t{storage_size} + 1024; }
   uint64_t slice_ns() const { return timeline ? 100'000'000 : 0; }
 };
 

@@ -4,12 +4,16 @@
 #include <cstddef>
 #include <utility>
 
+#include "bpf/lib/window.h"
 #include "elf/byte_reader.h"
 
 namespace tracelet {
 
 void RowSums::add(const stack_row& row) {
-  stack_totals& totals = rows_[row.labels];
+  stack_labels labels = row.labels;
+  if (rows_.size() >= most_rows_ && !rows_.contains(labels))
+    labels = {.interval = labels.interval, .tag = labels.tag < LOSS_TAGS ? labels.tag : 0};
+  stack_totals& totals = rows_[labels];
   totals = {totals.count + row.totals.count, totals.weight + row.totals.weight,
             std::max(totals.max_weight, row.totals.max_weight)};
 }
@@ -40,6 +44,8 @@ void StackRecords::read_one(const record_header& header, std::string_view record
     copy_of(header.stack).memory.add(address, block.take(COPY_BLOCK_BYTES));
   } else if (header.type == RECORD_PYTHON_FRAMES || header.type == RECORD_PYTHON_CODE) {
     python_.read(header, record);
+  } else if (header.type == RECORD_TOOL) {
+    take_tool_record_(header.stack, record.substr(sizeof header));
   } else if (header.type == RECORD_WEIGHT) {
     auto weight = ByteReader(record).read<weight_record>();
     for (__u64* stack : {&weight.row.labels.stack, &weight.row.labels.waker.stack}) {

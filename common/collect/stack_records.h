@@ -18,11 +18,15 @@ namespace tracelet {
 // Sums rows with equal labels, for rows that come one event at a time.
 class RowSums {
  public:
+  // Further rows are summed without their stacks, and so count as lost.
+  explicit RowSums(size_t most_rows) : most_rows_(most_rows) {}
+
   void add(const stack_row& row);
   // Removes the rows of which `take` returns true.
   void take_if(const std::function<bool(const stack_row&)>& take);
 
  private:
+  size_t most_rows_;
   std::unordered_map<stack_labels, stack_totals, Bytewise, Bytewise> rows_;
 };
 
@@ -30,8 +34,11 @@ class StackRecords {
  public:
   using Walk = std::function<UserStack(const registers_record&, StackMemory&)>;
 
-  StackRecords(StackStore& store, PythonStacks& python, Walk walk)
-      : store_(store), python_(python), walk_(std::move(walk)) {}
+  StackRecords(StackStore& store, PythonStacks& python, size_t most_rows, Walk walk)
+      : store_(store), python_(python), walk_(std::move(walk)), rows_(most_rows) {}
+
+  using Take = std::function<void(uint64_t time_ns, std::string_view body)>;
+  void on_tool_record(Take take) { take_tool_record_ = std::move(take); }
 
   // Reads the whole records at the start of `bytes`, and returns their size.
   size_t read(std::string_view bytes);
@@ -52,6 +59,7 @@ class StackRecords {
   StackStore& store_;
   PythonStacks& python_;
   Walk walk_;
+  Take take_tool_record_;
   std::map<uint64_t, Copy> copies_;  // the one that each writer has under way
   RowSums rows_;
 };

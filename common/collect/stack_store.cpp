@@ -6,9 +6,19 @@
 
 namespace tracelet {
 
+void StackStore::hold_modules(const RawStack& stack) {
+  uint16_t last = 0;
+  for (const uint64_t frame : stack.user.frames) {
+    const auto number = static_cast<uint16_t>(frame >> FRAME_MODULE_SHIFT);
+    if (std::exchange(last, number) != number) held_[number] = modules_.hold(number);
+  }
+}
+
 // Two CPUs may send one stack at once, and then only the first is sure to have its Python frames.
 void StackStore::put(uint64_t id, RawStack stack) {
-  if (find(id) == nullptr) stacks_[id] = {std::move(stack), age_};
+  if (find(id) != nullptr) return;
+  hold_modules(stack);
+  stacks_[id] = {std::move(stack), age_};
 }
 
 uint64_t StackStore::intern(RawStack stack) {
@@ -19,8 +29,12 @@ uint64_t StackStore::intern(RawStack stack) {
   for (const PythonFrame& frame : stack.python)
     hash = mix_hash(mix_hash(mix_hash(hash, frame.code_id), frame.offset), frame.host);
   const uint64_t id = mix_hash(hash, static_cast<uint64_t>(stack.user.end)) | STACK_HASHED;
-  put(id, std::move(stack));
+  if (find(id) == nullptr && stacks_.size() < most_entries_) put(id, std::move(stack));
   return id;
+}
+
+void StackStore::alias(uint64_t ticket, uint64_t id) {
+  if (tickets_.size() < most_entries_) tickets_[ticket] = {id, age_};
 }
 
 uint64_t StackStore::redeem(uint64_t id, bool releases) {
@@ -43,6 +57,8 @@ void StackStore::forget_unused() {
   const auto is_stale = [this](const auto& entry) { return entry.second.last_used + 2 <= age_; };
   std::erase_if(stacks_, is_stale);
   std::erase_if(tickets_, is_stale);
+  held_.clear();
+  for (const auto& [id, stack] : stacks_) hold_modules(stack.held);
   ++age_;
 }
 

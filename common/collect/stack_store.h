@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -27,12 +28,16 @@ struct RawStack {
 
 class StackStore {
  public:
+  // With `most_entries` stacks or tickets, new ones from intern() and alias() stay unknown.
+  StackStore(CodeModules& modules, size_t most_entries)
+      : modules_(modules), most_entries_(most_entries) {}
+
   void put(uint64_t id, RawStack stack);
   // Stores the stack under an ID made from its frames, and returns that.
   uint64_t intern(RawStack stack);
 
   // Makes `ticket` another name for `id` until it is released.
-  void alias(uint64_t ticket, uint64_t id) { tickets_[ticket] = {id, age_}; }
+  void alias(uint64_t ticket, uint64_t id);
   // The ID that a ticket stands for; any other ID as it is.
   uint64_t redeem(uint64_t id, bool releases);
 
@@ -49,6 +54,11 @@ class StackStore {
     uint64_t last_used;
   };
 
+  void hold_modules(const RawStack& stack);
+
+  CodeModules& modules_;
+  size_t most_entries_;
+  std::map<uint16_t, HeldModule> held_;
   std::unordered_map<uint64_t, Aged<RawStack>> stacks_;
   std::unordered_map<uint64_t, Aged<uint64_t>> tickets_;
   uint64_t age_ = 0;

@@ -58,6 +58,7 @@ void Trace::end_interval(bool is_last) {
   begin_interval();
   ended_.end_ns = current_.start_ns;
   ended_.is_last = is_last;
+  cgroups_.forget_removed();
   for (const Callback& settle : settlers_) settle();
   if (has_programs_) wait_for_running_programs();
 }

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "collect/cpu_arrivals.h"
 #include "elf/byte_reader.h"
 #include "kernel/cpus.h"
 #include "kernel/privileges.h"
@@ -75,6 +76,7 @@ UnprivilegedSampler::UnprivilegedSampler(Trace& trace, const perf_event_attr& ev
       names_(options.names),
       mapping_events_(side_band_.rings(), std::bind_front(&ThreadNames::note, &thread_names_)),
       unwinder_(options.unwind == UnwindMode::frame_pointers) {
+  warn_of_new_cpus(trace);
   follow_target();
   for (TaskEvents* events : {&side_band_, &samples_}) {
     for (const PerfRing& ring : events->rings()) trace.on_readable(ring.event().get(), [] {});
@@ -112,6 +114,10 @@ void UnprivilegedSampler::tick() {
   next_sweep_ns_ = now_ns + kSecondNs;
   processes_.forget_exited();
   processes_.take_changed();
+  for (const uint16_t number : names_.modules.forget_unused(processes_.time_ns())) {
+    unwinder_.forget_module(number);
+    python_.forget_module(number);
+  }
   thread_names_.forget_exited();
   std::erase_if(counted_ids_, [](const auto& entry) { return !task_exists(entry.first.first); });
 }
@@ -210,6 +216,11 @@ Profile UnprivilegedSampler::snapshot(const ProfileRecipe& recipe) {
   store_.forget_unused();
   Profile profile = std::move(builder).finish();
   std::ranges::move(notes(lost), std::back_inserter(profile.info.notes));
+  if (Quality(profile).lost() > lost) {
+    profile.info.notes.emplace_back(
+        "Warning: some samples stand under [lost], because there was no room for their stacks. "
+        "Raise --stack-storage-size.");
+  }
   return profile;
 }
 

@@ -51,8 +51,8 @@ class UnprivilegedSampler {
   ProcessTable processes_{names_.modules, mapping_events_};
   Unwinder unwinder_;
   PythonRuntimes python_;
-  StackStore store_;
-  RowSums rows_;
+  StackStore store_{names_.modules, options_.user_storage_size()};
+  RowSums rows_{options_.user_storage_size()};
   std::multimap<uint64_t, PerfSample> pending_;                    // by time
   std::map<std::pair<uint32_t, uint32_t>, uint64_t> counted_ids_;  // by thread and CPU
   uint64_t lost_before_ = 0;

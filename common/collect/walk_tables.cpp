@@ -92,6 +92,8 @@ void WalkTables::publish(const target_thread& thread) {
         code.start.value, code.end.value, frame_bias(code), check_for(code),
         unwinder_.has_rules(*code.module) ? 1U : 0U};
     hash = mix_hash(mix_hash(mix_hash(hash, code.start.value), code.end.value), frame_bias(code));
+    // Another file may come to have this one's number, and must not meet its cached rules.
+    hash = mix_hash(hash, code.module->source);
   }
   for (size_t index = 0; index < chunks.size(); ++index) {
     chunks[index].layout = hash;
@@ -117,9 +119,15 @@ void WalkTables::refresh() {
   }
 }
 
-void WalkTables::want(const CodeModule& module) {
-  if (unwinder_.has_rules(module) && wanted_.insert(module.number).second)
-    queue_.push_back({&module});
+void WalkTables::want(const HeldModule& module) {
+  if (unwinder_.has_rules(*module) && wanted_.try_emplace(module->number).second)
+    queue_.push_back({module});
+}
+
+void WalkTables::forget_module(uint16_t number) {
+  const auto wanted = wanted_.extract(number);
+  for (uint32_t index = 0; wanted && index < wanted.mapped(); ++index)
+    erase(rows_, rule_chunk_key{number, index});
 }
 
 void WalkTables::build_ahead(uint64_t cpu_ns) {
@@ -153,6 +161,7 @@ void WalkTables::upload(const Table& table) {
     while (++index < chunk_count) erase(rows_, rule_chunk_key{table.module->number, index});
     return;
   }
+  wanted_[table.module->number] = chunk_count;
 }
 
 bool WalkTables::build(uint64_t until_ns) {

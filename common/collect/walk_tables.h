@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <set>
 #include <vector>
 
 #include "base/interner.h"
@@ -28,13 +27,14 @@ class WalkTables {
   void refresh();
 
   // Queues the module's rules for build(), unless that has been done.
-  void want(const CodeModule& module);
+  void want(const HeldModule& module);
   // Builds queued tables for this much CPU time, those of programs and the C library first, and
   // empties the queue: a table that is left is built only if a stack turns out to need it.
   void build_ahead(uint64_t cpu_ns);
   // Works on the queue until this time at most, since a large file takes a second and the ring
   // buffer cannot wait that long. True if there is more to do.
   bool build(uint64_t until_ns);
+  void forget_module(uint16_t number);
 
  private:
   struct Published {
@@ -44,7 +44,7 @@ class WalkTables {
     size_t chunk_count = 0;
   };
   struct Table {
-    const CodeModule* module = nullptr;
+    HeldModule module;
     FileOffset done;
     std::vector<uint32_t> offsets;
     std::vector<uint16_t> rules;
@@ -61,7 +61,7 @@ class WalkTables {
   Unwinder& unwinder_;
   PythonStacks& python_;
   std::map<uint32_t, Published> published_;
-  std::set<uint16_t> wanted_;
+  std::map<uint16_t, uint32_t> wanted_;  // by module: how many chunks it has in the kernel
   std::deque<Table> queue_;
   Interner<unwind_rule> rule_numbers_;
 };

@@ -31,6 +31,28 @@ void take_each_per_cpu(const bpf_map* map, uint32_t first, uint32_t count,
   }
 }
 
+void take_batch_per_cpu(const bpf_map* map, uint32_t first, uint32_t count,
+                        const std::function<void(uint32_t, const void*)>& take) {
+  const auto cpus = static_cast<size_t>(libbpf_num_possible_cpus());
+  const size_t value_bytes = bpf_map__value_size(map);
+  std::vector<uint32_t> indexes(count);
+  std::vector<char> values(count * cpus * value_bytes);
+  // A batch starts after the given index.
+  uint32_t before = first - 1;
+  uint32_t last = 0;
+  uint32_t found = count;
+  const int result = bpf_map_lookup_batch(bpf_map__fd(map), first > 0 ? &before : nullptr, &last,
+                                          indexes.data(), values.data(), &found, nullptr);
+  if (result == -kNotSupported) return take_each_per_cpu(map, first, count, take);
+  count = found;
+  if (result != 0 && errno != ENOENT) throw map_error("read");
+  for (size_t at = 0; at < count * cpus; ++at) take(indexes[at / cpus], &values[at * value_bytes]);
+  std::ranges::fill(values, 0);
+  if (bpf_map_update_batch(bpf_map__fd(map), indexes.data(), values.data(), &count, nullptr) != 0) {
+    throw map_error("clear");
+  }
+}
+
 }  // namespace
 
 void take_entries(const bpf_map* map, const std::function<bool(const void*, const void*)>& take) {
@@ -57,24 +79,16 @@ void take_entries(const bpf_map* map, const std::function<bool(const void*, cons
 
 void take_per_cpu(const bpf_map* map, uint32_t first, uint32_t count,
                   const std::function<void(uint32_t, const void*)>& take) {
-  const auto cpus = static_cast<size_t>(libbpf_num_possible_cpus());
-  const size_t value_bytes = bpf_map__value_size(map);
-  std::vector<uint32_t> indexes(count);
-  std::vector<char> values(count * cpus * value_bytes);
-  // A batch starts after the given index.
-  uint32_t before = first - 1;
-  uint32_t last = 0;
-  uint32_t found = count;
-  const int result = bpf_map_lookup_batch(bpf_map__fd(map), first > 0 ? &before : nullptr, &last,
-                                          indexes.data(), values.data(), &found, nullptr);
-  if (result == -kNotSupported) return take_each_per_cpu(map, first, count, take);
-  count = found;
-  if (result != 0 && errno != ENOENT) throw map_error("read");
-  for (size_t at = 0; at < count * cpus; ++at) take(indexes[at / cpus], &values[at * value_bytes]);
-  std::ranges::fill(values, 0);
-  if (bpf_map_update_batch(bpf_map__fd(map), indexes.data(), values.data(), &count, nullptr) != 0) {
-    throw map_error("clear");
-  }
+  // With 256 CPUs, all of syscount's at once would take a buffer of 10 MiB.
+  constexpr uint32_t kBatchElements = 64;
+  for (uint32_t done = 0; done < count; done += kBatchElements)
+    take_batch_per_cpu(map, first + done, std::min(kBatchElements, count - done), take);
+}
+
+void size_for_cpus(bpf_map* lru_map) {
+  constexpr uint32_t kEntriesSetAside = 128;  // the kernel's LOCAL_FREE_TARGET
+  bpf_map__set_max_entries(
+      lru_map, bpf_map__max_entries(lru_map) + kEntriesSetAside * libbpf_num_possible_cpus());
 }
 
 // The kernel makes an update to a map of maps wait for an RCU grace period. membarrier(2) would do

@@ -24,6 +24,10 @@ void take_entries(const bpf_map* map, Take take) {
   });
 }
 
+// Before loading an LRU map: adds the entries that each CPU sets aside for itself. With many CPUs a
+// small map would otherwise evict while nearly empty.
+void size_for_cpus(bpf_map* lru_map);
+
 // Calls `take` with the index and each possible CPU's value of `count` elements of a per-CPU array,
 // then sets them to zero. A value's size is a multiple of 8.
 void take_per_cpu(const bpf_map* map, uint32_t first, uint32_t count,

@@ -11,9 +11,12 @@ namespace tracelet {
 
 void CgroupNames::scan() {
   const RuntimeState state;
+  for (auto& [id, known] : names_) known.is_removed = true;
   walk_cgroups(hierarchy_, [&](const Cgroup& cgroup) {
+    Known& known = names_[cgroup.id];
+    known.is_removed = false;
     // A runtime writes its state after it has made the cgroup, so "no container" may not last.
-    CgroupName& name = names_[cgroup.id];
+    CgroupName& name = known.name;
     if (!name.container.empty() && name.container != kHostLabel) return true;
     const std::optional<Container> container = container_holding(cgroup, state);
     name = {cgroup.path, container ? container->label() : std::string(kHostLabel)};
@@ -27,9 +30,14 @@ CgroupName CgroupNames::name(uint64_t id) {
     scan();
     if (!names_.contains(id)) next_scan_ns_ = monotonic_ns() + kPauseAfterVainScanNs;
   }
-  if (const auto known = names_.find(id); known != names_.end()) return known->second;
+  if (const auto known = names_.find(id); known != names_.end()) return known->second.name;
   const std::string number = fmt::format("[cgroup {}]", id);
   return {number, number};
+}
+
+void CgroupNames::forget_removed() {
+  for (auto& [id, known] : names_) known.intervals_since_removal += known.is_removed ? 1 : 0;
+  std::erase_if(names_, [](const auto& entry) { return entry.second.intervals_since_removal > 2; });
 }
 
 }  // namespace tracelet

@@ -25,10 +25,18 @@ class CgroupNames {
 
   // Both are "[cgroup ID]" for one that came and went unseen, or lies outside what is mounted.
   CgroupName name(uint64_t id);
+  // After each interval: drops the names that scans have been missing for the last two.
+  void forget_removed();
 
  private:
+  struct Known {
+    CgroupName name;
+    bool is_removed = false;
+    uint8_t intervals_since_removal = 0;
+  };
+
   Hierarchy hierarchy_;
-  std::map<uint64_t, CgroupName> names_;
+  std::map<uint64_t, Known> names_;
   uint64_t next_scan_ns_ = 0;
 };
 

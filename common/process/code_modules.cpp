@@ -60,11 +60,49 @@ uint32_t status_number(uint32_t tid, std::string_view name, size_t from_end, uin
   return parse_integer<uint32_t>(numbers[numbers.size() - 1 - from_end]).value_or(otherwise);
 }
 
+// A file that still has a name may well be run again. A deleted one only takes up its disk space.
+uint64_t idle_lifetime_ns(const CodeModule& module) {
+  struct stat status {};
+  const bool has_name =
+      module.file && fstat(module.file->descriptor().get(), &status) == 0 && status.st_nlink > 0;
+  return has_name ? 30 * kSecondNs : kSecondNs / 2;
+}
+
 }  // namespace
 
 const CodeModule& CodeModules::add(CodeModule module) {
-  module.number = static_cast<uint16_t>(modules_.size());
-  return modules_.emplace_back(std::move(module));
+  if (free_numbers_.empty()) {
+    free_numbers_.insert(static_cast<uint16_t>(slots_.size()));
+    slots_.emplace_back();
+  }
+  module.number = free_numbers_.extract(free_numbers_.begin()).value();
+  Slot& slot = slots_[module.number];
+  slot = {std::make_shared<CodeModule>(std::move(module))};
+  return *slot.module;
+}
+
+HeldModule CodeModules::hold(uint16_t number) {
+  Slot& slot = slots_.at(number);
+  slot.idle_since_ns = 0;
+  return slot.module;
+}
+
+std::vector<uint16_t> CodeModules::forget_unused(uint64_t read_until_ns) {
+  std::vector<uint16_t> forgotten;
+  for (Slot& slot : slots_) {
+    const CodeModule& module = *slot.module;
+    if (module.number == 0 || slot.module.use_count() > 1) continue;
+    if (slot.idle_since_ns == 0) slot.idle_since_ns = monotonic_ns();
+    if (read_until_ns < slot.idle_since_ns + idle_lifetime_ns(module)) continue;
+    forgotten.push_back(module.number);
+    symbolizer_.remove(module.source);
+    slot = slots_.front();
+  }
+  free_numbers_.insert(forgotten.begin(), forgotten.end());
+  std::erase_if(files_,
+                [this](const auto& file) { return (*this)[file.second.number].number == 0; });
+  std::erase_if(roots_, [](const auto& root) { return root.second.expired(); });
+  return forgotten;
 }
 
 // Null if the task is gone. Processes with one root in one mount namespace share a descriptor.
@@ -98,10 +136,10 @@ std::pair<Fd, std::shared_ptr<const Fd>> CodeModules::open_mapped(const CodeMapp
 const CodeModule& CodeModules::of_file(const CodeMapping& mapping, const ProcessAccess& process) {
   if (mapping.is_vdso()) return of_vdso(mapping);
   KnownFile& known = files_[mapping.identity];
-  const CodeModule& last = modules_[known.number];
+  const CodeModule& last = (*this)[known.number];
   const bool is_current = last.file ? modified_ns(last.file->descriptor()) == known.modified_ns
                                     : known.failed_pid == process.pid;
-  if (is_current || is_full()) return is_current ? last : modules_.front();
+  if (is_current || is_full()) return is_current ? last : (*this)[0];
 
   auto [descriptor, root] = open_mapped(mapping, process);
   const bool was_opened = static_cast<bool>(descriptor);
@@ -124,8 +162,8 @@ const CodeModule& CodeModules::of_file(const CodeMapping& mapping, const Process
 // All 64-bit processes have the same vDSO as we do. The 32-bit one is only named as a whole.
 const CodeModule& CodeModules::of_vdso(const CodeMapping& mapping) {
   const bool is_32_bit = mapping.end.value <= UINT32_MAX;
-  uint16_t& number = vdsos_[is_32_bit];
-  if (number != 0 || is_full()) return modules_[number];
+  HeldModule& held = vdsos_[is_32_bit];
+  if (held || is_full()) return held ? *held : (*this)[0];
   std::shared_ptr<const ElfFile> file;
   const AddressSpace own = AddressSpace::parse(read_file("/proc/self/maps").value_or(""));
   for (const CodeMapping& vdso : own.mappings()) {
@@ -134,12 +172,13 @@ const CodeModule& CodeModules::of_vdso(const CodeMapping& mapping) {
     file = ElfFile::from_memory(
         {reinterpret_cast<const char*>(vdso.start.value), vdso.end - vdso.start});
   }
-  number = add({.source = symbolizer_.add_file(file, mapping.path, nullptr), .file = file}).number;
-  return modules_[number];
+  held =
+      hold(add({.source = symbolizer_.add_file(file, mapping.path, nullptr), .file = file}).number);
+  return *held;
 }
 
 const CodeModule& CodeModules::of_generated_code(const ProcessAccess& process) {
-  if (is_full()) return modules_.front();
+  if (is_full()) return (*this)[0];
   const JitProcess runtime{
       .root = root_of(process.tid),
       .namespace_pid = status_number(process.tid, "NStgid", 0, process.pid),

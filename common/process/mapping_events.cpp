@@ -1,6 +1,9 @@
 #include "process/mapping_events.h"
 
+#include <sys/epoll.h>
+
 #include <algorithm>
+#include <bit>
 #include <ctime>
 #include <utility>
 
@@ -11,8 +14,10 @@
 namespace tracelet {
 namespace {
 
-// About 2,000 records: those of 200 new processes.
-constexpr size_t kMappingRingBytes = 256 << 10;
+// 256 KiB hold about 2,000 records, those of 200 new processes. Many CPUs share the work.
+size_t mapping_ring_bytes(size_t cpu_count) {
+  return std::clamp<size_t>(std::bit_floor((size_t{16} << 20) / cpu_count), 64 << 10, 256 << 10);
+}
 
 CodeMapping read_mapping(ByteReader& record) {
   CodeMapping mapping;
@@ -62,31 +67,38 @@ perf_event_attr MappingEvents::attributes() {
   return attributes;
 }
 
-MappingEvents::MappingEvents() {
-  for (const uint32_t cpu : online_cpus()) {
-    Fd event = open_perf_event(attributes(), kEveryTask, static_cast<int>(cpu));
-    if (!event && errno == ENODEV) continue;
-    if (!event) throw perf_event_error("the perf event that reports mappings");
-    own_rings_.emplace_back(std::move(event), kMappingRingBytes);
-  }
-  rings_ = own_rings_;
+MappingEvents::MappingEvents() : wakeups_(epoll_create1(EPOLL_CLOEXEC)) {
+  const std::vector<uint32_t> cpus = online_cpus();
+  ring_bytes_ = mapping_ring_bytes(cpus.size());
+  for (const uint32_t cpu : cpus) listen(cpu);
 }
 
-std::vector<int> MappingEvents::descriptors() const {
-  std::vector<int> descriptors;
-  for (const PerfRing& ring : rings_) descriptors.push_back(ring.event().get());
-  return descriptors;
+void MappingEvents::listen(uint32_t cpu) {
+  Fd event = open_perf_event(attributes(), kEveryTask, static_cast<int>(cpu));
+  if (!event && errno == ENODEV) return;
+  if (!event) throw perf_event_error("the perf event that reports mappings");
+  epoll_event readable{.events = EPOLLIN};
+  const PerfRing& ring = own_rings_.try_emplace(cpu, std::move(event), ring_bytes_).first->second;
+  if (epoll_ctl(wakeups_.get(), EPOLL_CTL_ADD, ring.event().get(), &readable) != 0)
+    throw errno_error("cannot watch a perf buffer", "Raise the limit on open files (ulimit -n).");
+}
+
+void MappingEvents::listen_again(uint32_t cpu) {
+  read();
+  own_rings_.erase(cpu);
+  listen(cpu);
+  queue_.push_back({.kind = MappingEvent::Kind::overflow, .time_ns = monotonic_ns()});
 }
 
 void MappingEvents::read() {
   read_until_ns_ = monotonic_ns();
   const size_t before = queue_.size();
-  for (PerfRing& ring : rings_) {
-    ring.read([this](const perf_event_header& header, std::string_view body) {
-      if (observe_) observe_(header, body);
-      if (auto event = parse_mapping_event(header, body)) queue_.push_back(std::move(*event));
-    });
-  }
+  const Observer take = [this](const perf_event_header& header, std::string_view body) {
+    if (observe_) observe_(header, body);
+    if (auto event = parse_mapping_event(header, body)) queue_.push_back(std::move(*event));
+  };
+  for (auto& [cpu, ring] : own_rings_) ring.read(take);
+  for (PerfRing& ring : rings_) ring.read(take);
   if (queue_.size() > before) std::ranges::stable_sort(queue_, {}, &MappingEvent::time_ns);
 }
 
@@ -98,10 +110,11 @@ std::optional<MappingEvent> MappingEvents::next(uint64_t until_ns) {
   return event;
 }
 
-bool MappingEvents::exec_is_pending(uint32_t pid) {
+bool MappingEvents::restart_is_pending(uint32_t pid) {
   read();
   return std::ranges::any_of(queue_, [pid](const MappingEvent& event) {
-    return event.kind == MappingEvent::Kind::exec && event.pid == pid;
+    return event.pid == pid &&
+           (event.kind == MappingEvent::Kind::exec || event.kind == MappingEvent::Kind::fork);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -38,19 +39,25 @@ class MappingEvents {
 
   static perf_event_attr attributes();
 
-  // Readable when a buffer is half full.
-  std::vector<int> descriptors() const;
+  // These two go with the first constructor. The descriptor is readable when a ring is half full.
+  int descriptor() const { return wakeups_.get(); }
+  // For a CPU that has come online, on which something may have been missed.
+  void listen_again(uint32_t cpu);
 
   // The next event, if it happened by this time.
   std::optional<MappingEvent> next(uint64_t until_ns);
 
-  // Whether the process has become another program since the last event that next() gave.
-  bool exec_is_pending(uint32_t pid);
+  // Whether the process has become another program, or its PID has passed to another, since the
+  // last event that next() gave.
+  bool restart_is_pending(uint32_t pid);
 
  private:
+  void listen(uint32_t cpu);
   void read();
 
-  std::vector<PerfRing> own_rings_;
+  size_t ring_bytes_ = 0;
+  Fd wakeups_;
+  std::map<uint32_t, PerfRing> own_rings_;  // by CPU
   std::span<PerfRing> rings_;
   Observer observe_;
   std::deque<MappingEvent> queue_;

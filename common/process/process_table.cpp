@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/files.h"
+#include "base/units.h"
 #include "kernel/privileges.h"
 #include "process/proc_files.h"
 
@@ -17,6 +18,7 @@ const PlacedCode* CodeLayout::find(Address address) const {
 
 void ProcessTable::advance_to(uint64_t time_ns) {
   while (std::optional<MappingEvent> event = events_.next(time_ns)) apply(std::move(*event));
+  time_ns_ = std::max(time_ns_, time_ns);
 }
 
 void ProcessTable::outdate(uint32_t pid, Process& process) {
@@ -72,7 +74,7 @@ void ProcessTable::read_maps(Process& process, const ProcessAccess& access) {
                                  {access.parent_pid, access.parent_pid}}) {
     const std::optional<std::string> maps = read_file(proc_path(tid, "maps"));
     was_denied_ |= !maps && errno == EACCES;
-    if (!maps || maps->empty() || events_.exec_is_pending(pid)) continue;
+    if (!maps || maps->empty() || events_.restart_is_pending(pid)) continue;
     // What has been seen is right for this moment, where /proc may be ahead of it.
     auto space = std::make_shared<AddressSpace>(AddressSpace::parse(*maps));
     if (!overflowed_) {
@@ -82,25 +84,29 @@ void ProcessTable::read_maps(Process& process, const ProcessAccess& access) {
     process.is_whole = true;
     return;
   }
+  was_too_late_ |= !was_denied_;
 }
 
 void ProcessTable::place(Process& process, const ProcessAccess& access) {
   std::vector<PlacedCode>& code = process.layout.code;
   code.clear();
+  process.files.clear();
   for (const CodeMapping& mapping : process.space->mappings()) {
     if (mapping.path == "[vsyscall]") continue;
     const bool has_file = mapping.is_vdso() || !mapping.is_anonymous();
     const CodeModule* module = has_file ? &modules_.of_file(mapping, access) : nullptr;
+    if (module != nullptr) process.files.push_back(modules_.hold(module->number));
     if (module != nullptr && !module->is_generated) {
       code.push_back({mapping.start, mapping.end, mapping.offset, module});
       continue;
     }
-    if (process.generated == nullptr) process.generated = &modules_.of_generated_code(access);
-    if (!code.empty() && code.back().module == process.generated &&
+    if (!process.generated)
+      process.generated = modules_.hold(modules_.of_generated_code(access).number);
+    if (!code.empty() && code.back().module == process.generated.get() &&
         code.back().end == mapping.start) {
       code.back().end = mapping.end;
     } else {
-      code.push_back({mapping.start, mapping.end, {mapping.start.value}, process.generated});
+      code.push_back({mapping.start, mapping.end, {mapping.start.value}, process.generated.get()});
     }
   }
   process.layout.version = ++serial_;
@@ -126,7 +132,9 @@ uint64_t ProcessTable::image(uint32_t pid) const {
 void ProcessTable::forget_exited() {
   for (auto entry = processes_.begin(); entry != processes_.end();) {
     auto& [pid, process] = *entry;
-    if (std::exchange(process.has_exited, pid != 0 && !task_exists(pid))) {
+    if (process.found_gone_ns == 0 && pid != 0 && !task_exists(pid))
+      process.found_gone_ns = monotonic_ns();
+    if (process.found_gone_ns != 0 && process.found_gone_ns < time_ns_) {
       if (process.layout.version != 0) changed_.insert(pid);
       entry = processes_.erase(entry);
     } else {
@@ -148,11 +156,15 @@ std::vector<std::string> ProcessTable::notes() const {
         "Some programs or libraries could not be opened, so stacks end in them, without names. "
         "Deleted files and other users' take root, or what this process lacks: " +
         missing + ".");
+  } else if (modules_.missed_a_file() || was_too_late_) {
+    notes.emplace_back(
+        "Some processes or their files were gone before they could be read, so their stacks are "
+        "cut short.");
   }
   if (overflowed_) {
     notes.emplace_back(
-        "Code was mapped faster than it could be followed: the stacks of short-lived processes may "
-        "be cut.");
+        "Code was mapped faster than it could be followed, or a CPU came online: the stacks of "
+        "short-lived processes may be cut.");
   }
   if (processes_.contains(0)) {
     notes.emplace_back(
@@ -161,8 +173,8 @@ std::vector<std::string> ProcessTable::notes() const {
   }
   if (modules_.is_full()) {
     notes.emplace_back(
-        "65,535 different files and JIT runtimes have been seen; code in newer ones has no names. "
-        "Restart the tool.");
+        "65,535 different files and JIT runtimes are in use; code in newer ones has no names. "
+        "Give --interval, so that those of earlier reports can be forgotten.");
   }
   return notes;
 }

@@ -40,6 +40,7 @@ class ProcessTable {
   ProcessTable(CodeModules& modules, MappingEvents& events) : modules_(modules), events_(events) {}
 
   void advance_to(uint64_t time_ns);
+  uint64_t time_ns() const { return time_ns_; }
 
   // Reads /proc for a process that is older than the trace, and opens the files. Valid until the
   // table is next used. `tid` is any live thread of the process.
@@ -47,7 +48,7 @@ class ProcessTable {
   // 0 for a process that is unknown or has been forgotten.
   uint64_t image(uint32_t pid) const;
 
-  // Forgets the processes that were already gone at the last call.
+  // Forgets the processes that an earlier call found gone, once the table has passed that time.
   void forget_exited();
   // The processes with a layout() that has changed or been forgotten since the last call.
   std::set<uint32_t> take_changed() { return std::exchange(changed_, {}); }
@@ -59,11 +60,12 @@ class ProcessTable {
   struct Process {
     std::shared_ptr<AddressSpace> space;  // shared with its forks until one of them maps something
     CodeLayout layout;
-    const CodeModule* generated = nullptr;
+    std::vector<HeldModule> files;  // of the layout
+    HeldModule generated;
+    uint64_t found_gone_ns = 0;
     uint32_t parent_pid = 0;
     bool is_whole = false;  // every mapping has been seen or read
     bool is_placed = false;
-    bool has_exited = false;
   };
 
   void apply(MappingEvent event);
@@ -76,9 +78,11 @@ class ProcessTable {
   MappingEvents& events_;
   std::unordered_map<uint32_t, Process> processes_;
   std::set<uint32_t> changed_;
+  uint64_t time_ns_ = 0;
   uint64_t serial_ = 0;
   bool overflowed_ = false;
   bool was_denied_ = false;
+  bool was_too_late_ = false;
 };
 
 }  // namespace tracelet

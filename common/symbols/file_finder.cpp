@@ -152,6 +152,11 @@ void FileFinder::note(std::string sentence) {
 }
 
 std::vector<std::string> FileFinder::take_notes() {
+  // They name files, of which a long trace may see no end.
+  constexpr size_t kMostRemembered = 1000;
+  if (notes_taken_ > kMostRemembered)
+    notes_.erase(notes_.begin(),
+                 notes_.begin() + static_cast<ptrdiff_t>(std::exchange(notes_taken_, 0)));
   const std::span fresh = std::span(notes_).subspan(std::exchange(notes_taken_, notes_.size()));
   return {fresh.begin(), fresh.end()};
 }

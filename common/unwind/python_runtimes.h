@@ -20,10 +20,11 @@ struct PythonRuntime {
 
 class PythonRuntimes {
  public:
-  // Null for any other file. References stay valid.
+  // Null for any other file. References last as long as the module.
   const PythonRuntime* in(const CodeModule& module);
   // The number of the layout for a process with this code, or PYTHON_NONE.
   uint32_t layout_for(const CodeLayout& process);
+  void forget_module(uint16_t number) { by_module_.erase(number); }
 
  private:
   std::unordered_map<uint16_t, std::optional<PythonRuntime>> by_module_;

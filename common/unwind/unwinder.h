@@ -34,6 +34,7 @@ class Unwinder {
   // Whether rules() has anything to say of the module; if not, its frame pointers are followed.
   bool has_rules(const CodeModule& module) const;
   FileRules& rules(const CodeModule& module);
+  void forget_module(uint16_t number) { rules_.erase(number); }
 
  private:
   bool only_frame_pointers_;
