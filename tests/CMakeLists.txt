@@ -56,3 +56,10 @@ foreach(kernel 5.10 5.15)
                        TEST_PREFIX Like${kernel}. PROPERTIES LABELS tools TIMEOUT 180
                        RUN_SERIAL TRUE ENVIRONMENT TRACELET_WITHOUT=${features})
 endforeach()
+
+# The short form of scripts/stress. Each case loads the machine by itself.
+file(GLOB sources CONFIGURE_DEPENDS stress/*.cpp)
+add_executable(stress_tests ${sources})
+target_link_libraries(stress_tests PRIVATE test_support GTest::gmock GTest::gtest_main)
+gtest_discover_tests(stress_tests DISCOVERY_MODE PRE_TEST
+                     PROPERTIES LABELS stress TIMEOUT 180 RUN_SERIAL TRUE)
