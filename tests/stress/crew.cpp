@@ -108,7 +108,7 @@ std::vector<Meter> all_meters() {
       {"runqlat", "runqlat", {}, read_queue_waits, "turns_on_cpu", 0.03},
       {"cachestat", "cachestat", often, read_cache_hits, "cached_pages", 0.05},
       {"biotop", "biotop", often, read_disk_reads, "direct_reads"},
-      {"whyslow", "whyslow", {}, read_working_time, "elapsed_ns", 0.1}};
+      {"whyslow", "whyslow", {"--duration", "10m"}, read_working_time, "elapsed_ns", 0.1}};
 }
 
 void check_reading(const Meter& meter, const Reading& reading, int64_t truth,

@@ -6,7 +6,7 @@
 //   reuse COUNT DIR        new binaries under one PID, which a stranger has between each two
 //   execs                  a thread executes the program again and again until "go"
 //   forks                  starts children until "go"; those that are alive then do the job
-//   calls COUNT            only the calls, at full speed
+//   calls COUNT            one job of that many rounds, without the waits
 //   mixed COUNT DIR        jobs in the main thread, with cached and direct reads between them
 //   spin MS                jobs until a second line, and then that much CPU time on CPU 1
 #include <fcntl.h>
@@ -25,7 +25,7 @@
 
 #include "workload.h"
 
-enum { kRounds = 3, kBooksFd = 100, kPageBytes = 4096, kCachedPages = 32 };
+enum { kBooksFd = 100, kPageBytes = 4096, kCachedPages = 32 };
 
 struct books {
   atomic_long jobs, calls, naps, nap_ns, reused_pids, cached_pages, direct_reads, turns_on_cpu;
@@ -33,6 +33,8 @@ struct books {
 
 static struct books* books;  // shared by the whole family
 static int lock_word = 2;    // "taken, with waiters"
+static long rounds = 3;
+static int takes_naps = 1;
 static int gate[2];
 static pthread_barrier_t all_alive;
 static long start_ns;
@@ -53,9 +55,9 @@ FRAME static void nap(void) {
 
 // Each copy of the program has its own number in place of the zeros.
 FRAME static void job_00000000(void) {
-  for (int round = 0; round < kRounds; ++round) {
+  for (long round = 0; round < rounds; ++round) {
     call();
-    nap();
+    if (takes_naps) nap();
   }
   ++books->jobs;
 }
@@ -251,8 +253,10 @@ FRAME static void spin(long cpu_ms) {
 }
 
 static void calls(long count) {
+  rounds = count;
+  takes_naps = 0;
   begin();
-  for (long index = 0; index < count; ++index) call();
+  job_00000000();
 }
 
 int main(int argc, char** argv) {
