@@ -94,9 +94,9 @@ TEST(Stress, MemoryForEachCpu) {
   const int64_t cpus = std::stoll(possible.substr(possible.find_last_of("-,") + 1)) + 1;
   figure(fmt::format("{} possible CPUs", cpus));
   const Workload target(workload("swarm", {"calls"}));
-  const Crew crew(ten_meters(), target);
-  for (size_t at = 0; at < crew.members().size(); ++at) {
-    const Holdings held(crew.tool_at(at).pid());
+  for (const Meter& meter : ten_meters()) {
+    const Crew crew({meter}, target);
+    const Holdings held(crew.tool_at(0).pid());
     int64_t bytes_a_cpu = 0;
     int64_t counted_bytes = 0;
     std::string terms;
@@ -106,12 +106,11 @@ TEST(Stress, MemoryForEachCpu) {
       counted_bytes += map.memlock_bytes;
       terms += fmt::format(" {}x{}", map.entries, map.value_bytes);
     }
-    figure(
-        fmt::format("{:<11} {:>6} bytes a CPU make {}; the kernel counts {}, and {} in all maps; "
-                    "perf rings {};{}",
-                    crew.members()[at].tool, bytes_a_cpu, format_bytes(bytes_a_cpu * cpus),
-                    format_bytes(counted_bytes), format_bytes(held.map_bytes()),
-                    format_bytes(held.perf_ring_bytes), terms));
+    figure(fmt::format(
+        "{:<11} {:>6} bytes a CPU make {}; the kernel counts {}, and {} in all maps; "
+        "perf rings {};{}",
+        meter.tool, bytes_a_cpu, format_bytes(bytes_a_cpu * cpus), format_bytes(counted_bytes),
+        format_bytes(held.map_bytes()), format_bytes(held.perf_ring_bytes), terms));
     EXPECT_LE(bytes_a_cpu, kMostBytesForEachCpu);
     if (!kernel_counts_map_memory()) continue;
     // The rest is a header for each map and a pointer for each entry.

@@ -244,12 +244,18 @@ static void mixed(long count, const char* folder) {
 }
 
 FRAME static void spin(long cpu_ms) {
-  begin();
-  while (!is_readable(STDIN_FILENO, 0)) job_00000000();
   cpu_set_t second = {0};
   CPU_SET(1, &second);
   must(sched_setaffinity(0, sizeof second, &second) == 0, "sched_setaffinity");
   spin_ms(cpu_ms);
+}
+
+static void jobs_then_spin(long cpu_ms) {
+  begin();
+  do {
+    job_00000000();
+  } while (!is_readable(STDIN_FILENO, 200));
+  spin(cpu_ms);
 }
 
 static void calls(long count) {
@@ -280,7 +286,7 @@ int main(int argc, char** argv) {
   if (strcmp(mode, "forks") == 0) forks();
   if (strcmp(mode, "calls") == 0) calls(count);
   if (strcmp(mode, "mixed") == 0) mixed(count, folder);
-  if (strcmp(mode, "spin") == 0) spin(count);
+  if (strcmp(mode, "spin") == 0) jobs_then_spin(count);
   while (wait(NULL) > 0) continue;
   truth(
       "\"jobs\": %ld, \"calls\": %ld, \"naps\": %ld, \"nap_ns\": %ld, \"reused_pids\": %ld, "
