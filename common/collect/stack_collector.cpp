@@ -1,6 +1,7 @@
 #include "collect/stack_collector.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -157,11 +158,15 @@ bool StackCollector::read_ring(uint64_t most_ns) {
 
 void StackCollector::forget_code() {
   processes_.forget_exited();
-  for (const uint16_t number : names_.modules.forget_unused(processes_.time_ns())) {
+  const std::vector<uint16_t> forgotten = names_.modules.forget_unused(processes_.time_ns());
+  for (const uint16_t number : forgotten) {
     unwinder_.forget_module(number);
     python_.forget_module(number);
     if (tables_) tables_->forget_module(number);
   }
+  // Otherwise the heap stays as large as it was at the worst burst.
+  constexpr size_t kBurstModules = 32;
+  if (forgotten.size() >= kBurstModules) malloc_trim(0);
 }
 
 // The kernel sends again whatever it uses after this, unless it was sent in the kept interval.

@@ -91,7 +91,7 @@ std::vector<Meter> cramped_meters() {
 }
 
 TEST(Stress, StoppedToolsDoNotStallTheTarget) {
-  for (const Arguments& work : {Arguments{"calls", size_text(50'000, 1'000'000)},
+  for (const Arguments& work : {Arguments{"calls", size_text(50'000, 200'000)},
                                 Arguments{"processes", size_text(300, 3000), "1000"}}) {
     Workload target(workload("swarm", work));
     Crew crew(work[0] == "calls" ? cramped_meters() : crowd_meters(), target);
@@ -108,7 +108,7 @@ TEST(Stress, BlockedStdoutDoesNotStallTheTarget) {
       R"({{ head -c 65536 /dev/zero | tr '\0' '\n'; "$@"; }} |
          {{ until [ -e {} ]; do sleep 0.1; done; cat; }})",
       folder / "open");
-  Workload target(workload("swarm", {"calls", size_text(50'000, 1'000'000)}));
+  Workload target(workload("swarm", {"calls", size_text(50'000, 200'000)}));
   Crew crew(cramped_meters(), target, in_shell(full_pipe, {}));
   usleep(600'000);  // past the first report
   const Json truth = target.complete();

@@ -14,6 +14,7 @@
 #include "tests/stress/holdings.h"
 #include "tests/support/cgroups.h"
 #include "tests/support/paths.h"
+#include "tests/support/sanitizers.h"
 
 namespace tracelet::test {
 namespace {
@@ -48,9 +49,10 @@ void expect_flat(const std::string& label, std::span<const Footprint> readings) 
                      format_bytes(early.heap_bytes), format_bytes(late.heap_bytes),
                      early.descriptors, late.descriptors, format_bytes(early.map_bytes),
                      format_bytes(late.map_bytes)));
-  EXPECT_LE(late.heap_bytes, early.heap_bytes * 11 / 10 + (2 << 20)) << label;
   EXPECT_LE(late.descriptors, early.descriptors * 13 / 10 + 20) << label;
   EXPECT_LE(late.map_bytes, early.map_bytes + (1 << 20)) << label;
+  if (kSanitized) return;  // Freed memory is held back, to catch its use.
+  EXPECT_LE(late.heap_bytes, early.heap_bytes * 11 / 10 + (2 << 20)) << label;
 }
 
 // The full form runs more binaries than there are module numbers.
