@@ -129,7 +129,8 @@ static __always_inline __u64 row_key(struct task_struct* task, const struct stac
   key = mix_hash(key, cgroup_id_of(task) << 32 | FIELD(task, pid));
   key = mix_hash(mix_hash(key, comm_word(task, 0)), comm_word(task, 1));
   // A thread's ID can pass to a thread of another process.
-  key = mix_hash(mix_hash(key, event->waker.stack), (__u64)task->tgid << 32 | event->waker.tid);
+  key = mix_hash(mix_hash(key, event->waker.stack),
+                 (__u64)FIELD(task, tgid) << 32 | event->waker.tid);
   return mix_hash(key, (__u64)slice_of(event->from_ns) << 32 | slice_of(event->to_ns));
 }
 
