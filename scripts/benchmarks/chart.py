@@ -1,43 +1,66 @@
-"""Comparisons as one SVG bar chart, each with a linear scale of its own."""
+"""One SVG of Tracelet's cost as a multiple of the peer's, for each comparison with such a target."""
 
+import math
 from collections.abc import Sequence
 from html import escape
 
-from .report import number
-from .results import FLOOR, TRACELET, Comparison
+from .results import FLOOR, Comparison, Limit, Spread
 
-WIDTH, ROW_HEIGHT, LABEL_WIDTH, BAR_WIDTH = 720, 20, 120, 460
-COLOURS = {TRACELET: "#d9541e", FLOOR: "#c9ced4"}
-PEER_COLOUR = "#6c8ebf"
-# A longer bar is broken off, so that the close contenders can still be told apart.
-MOST_TIMES_TRACELET = 12
+WIDTH, ROW_HEIGHT, AXIS_LEFT, AXIS_WIDTH, TOP = 900, 34, 470, 380, 66
+LEAST, MOST = 0.02, 4
+TICKS = (0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 4)
+MET_COLOUR, MISSED_COLOUR, QUIET_COLOUR = "#2a6fb0", "#c8471b", "#666"
 
 
-def bars(comparison: Comparison, top: int) -> list[str]:
-    medians = {name: comparison.figure(name).median for name in comparison.rounds}
-    longest = max(medians.values())
-    full_scale = min(longest, MOST_TIMES_TRACELET * abs(medians[TRACELET])) or 1
-    shapes = [f'<text x="10" y="{top}" font-weight="bold">{escape(comparison.title)}</text>']
-    for row, (name, value) in enumerate(sorted(medians.items(), key=lambda item: item[1]), 1):
-        y = top + row * ROW_HEIGHT
-        end = LABEL_WIDTH + max(1, round(BAR_WIDTH * min(1, value / full_scale)))
-        shapes += [
-            f'<text x="{LABEL_WIDTH - 8}" y="{y}" text-anchor="end">{escape(name)}</text>',
-            f'<rect x="{LABEL_WIDTH}" y="{y - 12}" width="{end - LABEL_WIDTH}" height="15" '
-            f'fill="{COLOURS.get(name, PEER_COLOUR)}"/>',
-            f'<text x="{end + 6}" y="{y}">{number(value)} {escape(comparison.unit)}</text>']
-        if value > full_scale:
-            shapes.append(f'<path d="M{end - 24} {y + 4}l8 -17" stroke="white" stroke-width="5"/>')
-    return shapes
+def position(ratio: float) -> float:
+    bounded = min(MOST, max(LEAST, ratio))
+    return round(AXIS_LEFT + AXIS_WIDTH * math.log(bounded / LEAST) / math.log(MOST / LEAST), 1)
+
+
+def text(x: float, y: float, words: str, attributes: str = "") -> str:
+    return f'<text x="{x}" y="{y}" {attributes}>{escape(words)}</text>'
+
+
+def line(x1: float, y1: float, x2: float, y2: float, colour: str, width: int = 1) -> str:
+    return f'<path d="M{x1} {y1}L{x2} {y2}" stroke="{colour}" stroke-width="{width}"/>'
+
+
+def peer_limit(comparison: Comparison) -> Limit | None:
+    """A limit above the chart's range is one on growth, where the "peer" is a smaller input."""
+    return next((limit for limit in comparison.target
+                 if limit.peer not in (None, FLOOR) and limit.times <= MOST), None)
+
+
+def row(comparison: Comparison, limit: Limit, ratio: Spread, y: int) -> list[str]:
+    colour = MET_COLOUR if comparison.meets_target() else MISSED_COLOUR
+    verdict = "" if comparison.meets_target() else ": missed"
+    right = max(position(ratio.high), position(limit.times))
+    return [
+        text(10, y - 2, comparison.title),
+        text(10, y + 11, f"beside {limit.peer}; target {limit.times:g}{verdict}",
+             f'fill="{QUIET_COLOUR}" font-size="11"'),
+        line(position(limit.times), y - 9, position(limit.times), y + 9, "black", 2),
+        line(position(ratio.low), y, position(ratio.high), y, colour, 3),
+        f'<circle cx="{position(ratio.median)}" cy="{y}" r="5" fill="{colour}"/>',
+        text(right + 10, y + 4, f"{ratio.median:.2g}", f'fill="{colour}"')]
 
 
 def draw(comparisons: Sequence[Comparison]) -> str:
-    shapes: list[str] = []
-    top = ROW_HEIGHT + 4
+    rows: list[str] = []
+    y = TOP
     for comparison in comparisons:
-        shapes += bars(comparison, top)
-        top += (len(comparison.rounds) + 2) * ROW_HEIGHT
+        limit = peer_limit(comparison)
+        if limit and limit.peer and (ratio := comparison.ratio(limit.peer)):
+            rows += row(comparison, limit, ratio, y)
+            y += ROW_HEIGHT
+    grid = [shape for tick in TICKS for shape in (
+        line(position(tick), TOP - 18, position(tick), y - 16, "#999" if tick == 1 else "#e4e4e4"),
+        text(position(tick), TOP - 23, f"{tick:g}", f'text-anchor="middle" fill="{QUIET_COLOUR}"'))]
     return "\n".join([
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{top - ROW_HEIGHT}" '
-        'font-family="sans-serif" font-size="13">',
-        '<rect width="100%" height="100%" fill="white"/>', *shapes, "</svg>\n"])
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y}" '
+        'font-family="sans-serif" font-size="12">',
+        '<rect width="100%" height="100%" fill="white"/>',
+        text(10, 20, "Tracelet's cost as a multiple of the peer's; less is better",
+             'font-weight="bold" font-size="14"'),
+        text(10, 38, "Dot: median. Bar: quartiles. Black tick: target.", f'fill="{QUIET_COLOUR}"'),
+        *grid, *rows, "</svg>\n"])

@@ -75,7 +75,7 @@ def added_cost(title: str, work: Work, tracers: Sequence[Tracer], settings: Sett
 
 
 def footprint(title: str, tracers: Sequence[Tracer], command: Command, settings: Settings, *,
-              start_target: Limit, most_megabytes: float) -> Iterator[Comparison]:
+              most_megabytes: float, start_target: Limit | None = None) -> Iterator[Comparison]:
     """The time from start to attached, and the memory then, with this workload as the target."""
     start_ms: Rounds = defaultdict(list)
     megabytes: Rounds = defaultdict(list)
@@ -85,6 +85,6 @@ def footprint(title: str, tracers: Sequence[Tracer], command: Command, settings:
             with tracer.attached(target.pid) as process:
                 start_ms[tracer.name].append((time.monotonic() - start_s) * 1000)
                 megabytes[tracer.name].append(process.memory_bytes() / MEGABYTE)
-    yield Comparison(f"{title}: start-up", "ms", start_ms, [start_target])
+    yield Comparison(f"{title}: start-up", "ms", start_ms, [start_target] if start_target else [])
     yield Comparison(f"{title}: memory, resident plus BPF maps", "MB", megabytes,
                      [Limit(plus=most_megabytes)])

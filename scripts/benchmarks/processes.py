@@ -43,6 +43,9 @@ class Process:
             self.words, stdin=subprocess.PIPE, stdout=self._out, stderr=self._err, bufsize=0,
             process_group=0, preexec_fn=lambda: self._prepare(cpu))
         self.pid = self._child.pid
+        # Known once it has ended.
+        self.total_cpu_s = 0.0
+        self.peak_bytes = 0
 
     @staticmethod
     def _prepare(cpu: int) -> None:
@@ -53,11 +56,20 @@ class Process:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._child.poll() is None:
+        if not self._has_ended():
             os.killpg(self.pid, signal.SIGKILL)
         self._child.communicate()
         self._out.close()
         self._err.close()
+
+    def _has_ended(self) -> bool:
+        if self._child.returncode is None:
+            pid, status, usage = os.wait4(self.pid, os.WNOHANG)
+            if pid:
+                self._child.returncode = os.waitstatus_to_exitcode(status)
+                self.total_cpu_s = usage.ru_utime + usage.ru_stime
+                self.peak_bytes = usage.ru_maxrss * 1024
+        return self._child.returncode is not None
 
     def out(self) -> str:
         return Path(f"/proc/self/fd/{self._out.fileno()}").read_text(errors="replace")
@@ -72,7 +84,7 @@ class Process:
     def wait_until(self, condition: Callable[[Self], bool], poll_s: float = 0.001) -> None:
         deadline = time.monotonic() + TIME_LIMIT_S
         while True:
-            ended = self._child.poll() is not None
+            ended = self._has_ended()
             if condition(self):
                 return
             if ended or time.monotonic() > deadline:
@@ -83,11 +95,12 @@ class Process:
         assert self._child.stdin
         self._child.stdin.write(b"\n")
 
-    def wait(self) -> None:
-        self.wait_until(lambda _: self._child.returncode is not None)
+    def wait(self, poll_s: float = 0.001) -> None:
+        self.wait_until(lambda _: self._child.returncode is not None, poll_s)
 
     def interrupt(self) -> None:
-        self._child.send_signal(signal.SIGINT)
+        if not self._has_ended():
+            os.kill(self.pid, signal.SIGINT)
         # bpftrace misses a signal that comes while it is not in epoll_wait.
         for _ in range(5 if self.words[0].endswith("/bpftrace") else 0):
             try:
@@ -100,22 +113,28 @@ class Process:
         """Of all threads, ended ones too. The clock is the one clock_getcpuclockid(3) gives."""
         return time.clock_gettime_ns(~self.pid << 3 | 2)
 
+    def descriptors(self) -> list[dict[str, str]]:
+        """The fields of each one's fdinfo."""
+        return [dict(re.findall(r"^(\w+):\s*(.*)$", path.read_text(), re.MULTILINE))
+                for path in Path(f"/proc/{self.pid}/fdinfo").iterdir()]
+
+    def map_bytes(self) -> int:
+        return sum({fields["map_id"]: int(fields["memlock"])
+                    for fields in self.descriptors() if "map_id" in fields}.values())
+
     def memory_bytes(self) -> int:
         """Resident memory plus BPF maps. The pages of a mapped map count in both."""
-        proc = Path(f"/proc/{self.pid}")
-        maps = {}
-        for descriptor in (proc / "fdinfo").iterdir():
-            if found := re.search(r"memlock:\s*(\d+)\nmap_id:\s*(\d+)", descriptor.read_text()):
-                maps[found[2]] = int(found[1])
-        resident_pages = int((proc / "statm").read_text().split()[1])
-        return resident_pages * os.sysconf("SC_PAGE_SIZE") + sum(maps.values())
+        resident_pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
+        return resident_pages * os.sysconf("SC_PAGE_SIZE") + self.map_bytes()
 
 
 class Workload(Process):
     """Speaks the protocol of tests/workloads/workload.h. It is ready once its block is entered."""
 
-    def __init__(self, command: Command) -> None:
-        super().__init__(command, WORKLOAD_CPU)
+    def __init__(self, command: Command, outlives_work: bool = False) -> None:
+        """A tracer ends with its target, so one that is to be measured needs a lasting target."""
+        super().__init__(["/usr/bin/env", *(["WORKLOAD_LINGERS=1"] if outlives_work else []),
+                          *command], WORKLOAD_CPU)
 
     def __enter__(self) -> Self:
         self.wait_until(lambda _: "ready\n" in self.out())

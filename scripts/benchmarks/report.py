@@ -34,7 +34,7 @@ def target_text(comparison: Comparison) -> str:
 def as_text(comparison: Comparison) -> str:
     lines = ["", comparison.title + (f" ({comparison.note})" if comparison.note else "")]
     for name in comparison.rounds:
-        line = f"  {name:<14}{with_quartiles(comparison.figure(name), ' ' + comparison.unit):<34}"
+        line = f"  {name:<18}{with_quartiles(comparison.figure(name), ' ' + comparison.unit):<34}"
         if ratio := comparison.ratio(name):
             line += f"Tracelet is{with_quartiles(ratio, ' x')}"
         lines.append(line.rstrip())

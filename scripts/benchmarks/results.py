@@ -46,7 +46,7 @@ class Comparison:
 
     def ratio(self, peer: str) -> Spread | None:
         """Tracelet over the peer, round by round; None if the peer's figure is lost in noise."""
-        if peer == TRACELET or self.figure(peer).low <= 0:
+        if peer == TRACELET or TRACELET not in self.rounds or self.figure(peer).low <= 0:
             return None
         pairs = zip(self.rounds[TRACELET], self.rounds[peer])
         return spread([ours / theirs for ours, theirs in pairs if theirs > 0])

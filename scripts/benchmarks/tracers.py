@@ -44,7 +44,7 @@ class Tracer:
     slowness: int = 1
 
     @contextmanager
-    def attached(self, pid: int) -> Iterator[Process]:
+    def attached(self, pid: int | str) -> Iterator[Process]:
         with Process([str(word).replace(PID, str(pid)) for word in self.command]) as process:
             process.wait_until(self.is_ready)
             yield process

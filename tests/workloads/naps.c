@@ -3,7 +3,8 @@
 //   states    100 ms in long_nap, interruptibly, and 100 ms in wait_for_vfork, uninterruptibly
 //   hung      a thread stays in hang_forever; main blocks in before_go, then in after_go
 //   sources   one call of read waits for a timer three times, then for a socket, and so on
-//   paths N   blocks once under each of the 2^N orders of N calls to turn_left and turn_right
+//   paths N   blocks once under each of the 2^N orders of N calls to turn_left and turn_right,
+//             or under as many of them as a second number says
 #include <pthread.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -115,7 +116,8 @@ int main(int argc, char** argv) {
     read_two_sources();
   } else if (strcmp(mode, "paths") == 0) {
     const long turns = number_argument(argc, argv, 2, 14);
-    for (long path = 0; path < 1L << turns; ++path) follow(path, turns);
-    truth("\"paths\": %ld", 1L << turns);
+    const long paths = number_argument(argc, argv, 3, 1L << turns);
+    for (long path = 0; path < paths; ++path) follow(path, turns);
+    truth("\"paths\": %ld", paths);
   }
 }

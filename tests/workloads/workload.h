@@ -1,5 +1,5 @@
 // The protocol between a workload and its test: say "ready", wait for a line or the end of stdin,
-// work, then print "truth" and a JSON object. For C and C++.
+// work, then print "truth" and a JSON object. For C and C++. With WORKLOAD_LINGERS set, wait again.
 #pragma once
 
 #include <stdarg.h>
@@ -41,6 +41,7 @@ __attribute__((format(printf, 1, 2))) static inline void truth(const char* membe
   printf("}\n");
   fflush(stdout);
   va_end(values);
+  if (getenv("WORKLOAD_LINGERS") != NULL) wait_for_go();
 }
 
 static inline long clock_ns(clockid_t clock) {

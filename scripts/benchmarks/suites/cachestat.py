@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from .. import tracers
 from ..measure import Settings, Work, added_cost, beside_trace, footprint
 from ..processes import Process, Truth, workload
-from ..results import Comparison, Limit
+from ..results import Comparison
 
 READS = Work("cached 4 KiB read",
              lambda reads: workload("page_cache", "/var/tmp", 256, reads, "timed"), 200_000)
@@ -20,5 +20,4 @@ def run(settings: Settings) -> Iterator[Comparison]:
     ours = [tracers.tracelet("cachestat", ["--json", "--interval", 0], counted_hits)]
     yield added_cost("cachestat", READS, ours, settings)
     yield added_cost("cachestat, outside its target", READS, ours, settings, run=beside_trace)
-    yield from footprint("cachestat", ours, READS.command(0), settings,
-                         start_target=Limit(plus=1000), most_megabytes=15)
+    yield from footprint("cachestat", ours, READS.command(0), settings, most_megabytes=15)

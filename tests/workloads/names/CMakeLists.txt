@@ -27,7 +27,8 @@ add_custom_command(
 add_custom_target(workload_landmarks_clang ALL DEPENDS ${clang_build})
 add_dependencies(workloads workload_landmarks_clang)
 
-add_workload(many_functions SOURCES many_functions.c)
+add_workload(many_functions SOURCES many_functions.c COMPILE -DFUNCTIONS=100000)
+add_workload(fewer_functions SOURCES many_functions.c COMPILE -DFUNCTIONS=10000)
 
 add_workload(plugin_host SOURCES plugin_host.c)
 foreach(name first second)

@@ -1,7 +1,10 @@
-// Has 100,000 functions, numbered_0 and on, and calls them all for MS milliseconds of CPU time.
+// Has FUNCTIONS functions, numbered_0 and on, and calls them all for MS milliseconds of CPU time.
 #include "../workload.h"
 
-enum { function_count = 100000, function_bytes = 16 };
+#define QUOTED(text) #text
+#define SPELLED(number) QUOTED(number)
+
+enum { function_count = FUNCTIONS, function_bytes = 16 };
 
 // The assembler writes them in a moment, where a compiler would take minutes.
 __asm__(
@@ -12,7 +15,7 @@ __asm__(
     "  mov $200, %ecx; 1: dec %ecx; jnz 1b; ret\n"
     "  .cfi_endproc; .size numbered_\\@, . - numbered_\\@; .balign 16\n"
     ".endm\n"
-    ".balign 16; .rept 100000; numbered; .endr\n"
+    ".balign 16; .rept " SPELLED(FUNCTIONS) "; numbered; .endr\n"
     ".popsection");
 void numbered_0(void);
 
