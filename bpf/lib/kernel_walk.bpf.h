@@ -1,8 +1,7 @@
 // Unwinds the current thread's user stack with the tables that the loader has provided.
 #pragma once
 
-#include "bpf/lib/stack_scratch.bpf.h"
-#include "bpf/lib/unwind_step.h"
+#include "bpf/lib/stack_window.bpf.h"
 
 #define CODE_CACHE_BITS 10
 
@@ -29,17 +28,13 @@ struct {
   __type(value, struct unwind_rule);
 } walk_rules SEC(".maps");
 
-// With it, a frame that has been seen before costs one lookup and one read of the stack.
+// With it, a frame that has been seen before costs one lookup.
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
   __uint(max_entries, CONTEXT_ITERATOR << CODE_CACHE_BITS);  // iterators do not walk
   __type(key, __u32);
   __type(value, struct cached_code);
 } walk_cache SEC(".maps");
-
-static __always_inline bool unwind_read(void* memory, __u64 address, __u64* word) {
-  return bpf_probe_read_user(word, sizeof *word, (const void*)address) == 0;
-}
 
 // The functions marked __noinline are global: the verifier checks each once, by itself, and
 // requires the test for null.
@@ -109,8 +104,8 @@ __noinline int search_code(struct stack_scratch* scratch) {
   return 1;
 }
 
-__noinline int step_to_caller(struct unwind_cursor* cursor, const struct unwind_rule* rule) {
-  return cursor && rule ? unwind_step(NULL, cursor, rule) : WALK_NO_CFI;
+__noinline int step_to_caller(struct stack_scratch* scratch, const struct unwind_rule* rule) {
+  return scratch && rule ? unwind_step(scratch, &scratch->cursor, rule) : WALK_NO_CFI;
 }
 
 // An unreadable page proves nothing: a forked child maps a file's pages only as it touches them.
@@ -118,7 +113,8 @@ static __always_inline bool is_replaced(struct stack_scratch* scratch, struct co
   if (!check.address || check.address == scratch->checked_address) return false;
   scratch->checked_address = check.address;
   __u64 content = 0;
-  return unwind_read(NULL, check.address, &content) && content != check.content;
+  return bpf_probe_read_user(&content, sizeof content, (const void*)check.address) == 0 &&
+         content != check.content;
 }
 
 // Records the cursor's frame and moves to its caller. Returns a walk_result.
@@ -143,7 +139,7 @@ __noinline int walk_one_frame(struct stack_scratch* scratch) {
   scratch->stack_pointers[scratch->frames.user_depth++ % UNWIND_MAX_DEPTH] =
       scratch->cursor.registers[UNWIND_SP];
   scratch->hash = mix_hash(scratch->hash, code->frame);
-  return step_to_caller(&scratch->cursor, &code->rule);
+  return step_to_caller(scratch, &code->rule);
 }
 
 static long walk_until_done(__u32 depth, struct stack_scratch** scratch) {
@@ -159,6 +155,7 @@ static __always_inline __u32 walk_in_kernel(struct stack_scratch* scratch) {
   scratch->layout = first->layout;
   scratch->python_layout = first->python_layout;
   scratch->checked_address = 0;
+  close_window(scratch);
   scratch->cursor = scratch->start.cursor;
   struct stack_scratch* argument = scratch;
   bpf_loop(UNWIND_MAX_DEPTH, walk_until_done, &argument, 0);

@@ -29,6 +29,8 @@ struct stack_scratch {
   struct cached_code code;
   __u64 layout;
   __u64 checked_address;
+  __u64 window_start;
+  __u64 window_places;  // the addresses from there on at which the block holds a whole word
   __u64 hash;
   __u64 copy_end;
   __u64 tickets;
