@@ -44,7 +44,9 @@ int BPF_PROG(thread_switched, bool preempted, struct task_struct* previous,
   const __u64 now_ns = bpf_ktime_get_ns();
   struct off_cpu_wait* wait = leaves ? state_for(previous) : NULL;
   if (wait) {
-    const __u64 stack = config.captures_on_return ? STACK_NONE : capture_stack(ctx, CONTEXT_TASK);
+    const __u64 stack = config.captures_on_return
+                            ? STACK_NONE
+                            : capture_switching_stack(ctx, previous, state == TASK_RUNNING);
     leave_cpu(wait, stack, state == TASK_RUNNING, now_ns);
   }
   wait = returns ? find_state(next) : NULL;
@@ -60,7 +62,7 @@ int BPF_PROG(thread_returned) {
   const __u64 interval = current_interval();
   const __u64 now_ns = bpf_ktime_get_ns();
   const bool counts = interval && has_wanted_length(wait, now_ns);
-  if (counts) wait->stack = capture_returning_stack(ctx, task, wait->was_preempted);
+  if (counts) wait->stack = capture_switching_stack(ctx, task, wait->was_preempted);
   return_to_cpu(task, wait, interval, now_ns, 0, counts);
   return 0;
 }

@@ -22,6 +22,5 @@ struct thread_info {
 } KERNEL_TYPE;
 
 struct thread_struct {
-  unsigned long sp;
   unsigned long fsbase;
 } KERNEL_TYPE;

@@ -1,4 +1,4 @@
-// Spares a thread that returns to the CPU the kernel's own unwinder, the largest cost of a wait.
+// Spares a thread in the scheduler the kernel's own unwinder, the largest cost of a wait.
 //
 // A stack with the same return addresses in the same slots unwinds to the same frames. So a memo
 // keeps the frames with every slot that held one of them, and holds while those slots agree.
@@ -9,12 +9,12 @@
 // them.
 #pragma once
 
-#include "bpf/lib/kernel_word.bpf.h"
 #include "bpf/lib/stack.bpf.h"
 
-#if TRACELET_PORTABLE
+// arm64 signs the return addresses on its stack, and unwinds cheaply by frame pointers.
+#if TRACELET_PORTABLE || !defined(__TARGET_ARCH_x86)
 
-static __always_inline __u64 capture_returning_stack(void* hook, struct task_struct* task,
+static __always_inline __u64 capture_switching_stack(void* hook, struct task_struct* task,
                                                      bool was_preempted) {
   return capture_stack(hook, CONTEXT_TASK);
 }
@@ -144,19 +144,18 @@ static __always_inline struct stack_memo* memo_for(const struct pt_regs* user, b
   return bpf_map_lookup_elem(&stack_memos, &index);
 }
 
-// capture_stack() for sched_exit_tp, where the stack pointer that the switch saved still tells how
-// deep the scheduler's own frame is.
-static __always_inline __u64 capture_returning_stack(void* hook, struct task_struct* task,
+// capture_stack() for a tracepoint in the scheduler. A tracepoint's arguments lie on the kernel
+// stack, just below the frames of its callers.
+static __always_inline __u64 capture_switching_stack(void* hook, struct task_struct* task,
                                                      bool was_preempted) {
   struct stack_scratch* scratch = scratch_for(CONTEXT_TASK);
   if (!scratch) return STACK_LOST;
   const struct pt_regs* top = user_registers(task);
   struct stack_memo* memo = memo_for(top, was_preempted);
-  const __u64 bottom = switched_sp(task);
-  __u64 size_bytes = address_of(top) - bottom;
+  __u64 size_bytes = (const char*)top - (const char*)hook;
   barrier_var(size_bytes);
   if (!memo || !stack_config.kernel_frames || size_bytes > COPY_BLOCK_BYTES ||
-      bpf_probe_read_kernel(scratch->block.bytes, size_bytes, (const void*)bottom) != 0) {
+      bpf_probe_read_kernel(scratch->block.bytes, size_bytes, hook) != 0) {
     read_kernel_frames(hook, scratch);
   } else if (!recall_frames(scratch, memo, size_bytes / 8)) {
     read_kernel_frames(hook, scratch);

@@ -95,9 +95,6 @@ static __always_inline __u64 thread_block(struct task_struct* task) {
   return tid_address ? tid_address - GLIBC_TID_OFFSET : 0;
 }
 
-// The kernel signs the return addresses on its stack, and unwinds cheaply by frame pointers.
-static __always_inline __u64 switched_sp(const struct task_struct* task) { return 0; }
-
 // The code is the syndrome register. Only a translation fault is for want of a page.
 static __always_inline bool faulted_on_present_page(__u64 error_code) {
   return (error_code & 0x3c) != 0x04;

@@ -111,12 +111,6 @@ static __always_inline __u64 thread_block(const struct task_struct* task) {
   return thread_pointer(task);
 }
 
-// The kernel stack pointer that the last context switch saved, or 0 if kernel stacks are not to be
-// remembered by their return addresses.
-static __always_inline __u64 switched_sp(const struct task_struct* task) {
-  return FIELD(task, thread.sp);
-}
-
 // By the error code that the page fault tracepoints give.
 static __always_inline bool faulted_on_present_page(__u64 error_code) {
   return error_code & X86_PF_PROT;
