@@ -1,5 +1,6 @@
 // Sends one record for each system call, as it returns. A thread's record is built in its own
 // storage, so a call that the filters refuse costs no room in the ring buffer.
+#define READS_BY_CAST
 #include "bpf/syssnoop.h"
 #include "bpf/lib/file_piece.bpf.h"
 #include "bpf/lib/kernel_word.bpf.h"

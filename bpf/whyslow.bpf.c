@@ -1,5 +1,6 @@
 // Follows each thread through running, blocked and runnable, and charges every stretch to a cell.
 // The cells are exact. The stacks beside them are samples, which user space scales to fit.
+#define READS_BY_CAST
 #include "bpf/whyslow.h"
 #include "bpf/lib/off_cpu.bpf.h"
 #include "bpf/lib/run_queue.bpf.h"

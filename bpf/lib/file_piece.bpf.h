@@ -97,11 +97,8 @@ static __always_inline void describe_socket(struct piece* piece, const struct so
 
 static __always_inline const void* file_of(const struct task_struct* task, __u32 descriptor) {
   const struct fdtable* table = BPF_CORE_READ(task, files, fdt);
-  const void* file = NULL;
-  if (descriptor < BPF_CORE_READ((const struct fdtable___sized*)table, max_fds)) {
-    bpf_probe_read_kernel(&file, sizeof file, BPF_CORE_READ(table, fd) + descriptor);
-  }
-  return file;
+  if (descriptor >= BPF_CORE_READ((const struct fdtable___sized*)table, max_fds)) return NULL;
+  return (const void*)word_at(BPF_CORE_READ(table, fd) + descriptor);
 }
 
 // Global, so that the verifier follows it once.
