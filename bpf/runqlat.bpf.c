@@ -35,22 +35,8 @@ struct {
   __type(value, struct runqlat_row);
 } rows SEC(".maps");
 
-// The CPU controller's cgroups in which a target was found or throttled: a set of their IDs.
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __uint(max_entries, 8192);
-  __type(key, __u64);
-  __type(value, __u64);
-} cpu_cgroups SEC(".maps");
-
 static __always_inline bool is_traced(struct task_struct* task) {
   return is_target(task) && !is_idle_task(task);
-}
-
-static __always_inline void note_cpu_cgroup(struct task_struct* task) {
-  const __u64 id = cpu_cgroup_id_of(task);
-  find_or_add(&cpu_cgroups, &id, &id);
 }
 
 static __always_inline struct runqlat_key key_of(struct task_struct* task, __u64 interval) {
@@ -130,14 +116,11 @@ int BPF_PROG(switched, bool preempted, struct task_struct* previous, struct task
   const bool begins_wait = stays_runnable(previous, preempted) && is_traced(previous);
   const bool ends_wait = is_traced(next);
   struct line* line = line_of(cpu_of(previous));
-  if (!line || !(begins_wait || ends_wait || waiters_in(line) || line->owed_ns)) return 0;
+  if (!line || !(begins_wait || ends_wait || is_line_busy(line))) return 0;
 
   const __u64 interval = current_interval();
   const __u64 now_ns = bpf_ktime_get_ns();
-  if (line->counted_ns < interval) settle_line(line, previous, interval);
-  advance_line(line, now_ns);
-  if (FIELD(previous, tgid) != FIELD(next, tgid)) charge_rival(line, previous, interval);
-  if (is_idle_task(next)) clear_line(line);
+  hand_over_cpu(line, previous, next, interval, now_ns);
   if (ends_wait) switch_in(next, interval, now_ns);
   if (begins_wait) preempt(previous, line, now_ns);
   return 0;
@@ -156,7 +139,7 @@ TRACEPOINT(sched_migrate_task)
 int BPF_PROG(migrated, struct task_struct* task, int to_cpu) {
   if (!is_traced(task)) return 0;
   struct thread_state* state = find_state(task);
-  if (state && state->ticket.is_valid) join_line(&state->ticket, to_cpu, bpf_ktime_get_ns());
+  if (state) change_line(&state->ticket, to_cpu);
   return 0;
 }
 
@@ -182,18 +165,11 @@ TASK_ITERATOR
 int settle_waits(task_iteration* context) {
   struct task_struct* task = visited_task(context);
   if (!task) return 0;
-  const __u64 interval = current_interval();
-  struct line* line = is_on_cpu(task) ? line_of(cpu_of(task)) : NULL;
-  if (line) settle_line(line, task, interval);
-
   struct thread_state* state = find_state(task);
-  if (!is_traced(task)) {
-    if (state) leave_line(&state->ticket, interval);  // it was moved out of the cgroup
-    return 0;
-  }
-  note_cpu_cgroup(task);
+  const bool traced = is_traced(task);
+  settle_rivalry(task, traced, state ? &state->ticket : NULL);
   struct run_queue_part part;
-  if (!state || !settle_queue_wait(&state->wait, task, &part)) return 0;
+  if (!traced || !state || !settle_queue_wait(&state->wait, task, &part)) return 0;
   count_part(task, part);
   ++unfinished_waits;
   return 0;

@@ -3,6 +3,7 @@
 #define READS_BY_CAST
 #include "bpf/whyslow.h"
 #include "bpf/lib/off_cpu.bpf.h"
+#include "bpf/lib/rivals.bpf.h"
 #include "bpf/lib/run_queue.bpf.h"
 #include "bpf/lib/target.bpf.h"
 #include "bpf/lib/thread_store.bpf.h"
@@ -31,6 +32,7 @@ struct thread_state {
   __u64 faults;
   __u64 blocked_ns;  // since it left the CPU
   struct throttle_stamp throttle;
+  struct ticket ticket;
   struct wait_cause cause;
   struct charge charge;
   struct charge settlement;  // the iterator's, which runs beside the hooks
@@ -82,6 +84,7 @@ static __always_inline void charge_phase(struct task_struct* task, struct charge
                                          struct wait_part part, __u64 throttled_ns,
                                          bool has_ended) {
   if (throttled_ns) {
+    note_cpu_cgroup(task);
     const struct wait_part held = {part.interval, part.from_ns, part.from_ns + throttled_ns};
     charge->key.activity = FOR_QUOTA;
     charge_part(task, charge, held, has_ended);
@@ -131,9 +134,20 @@ static __always_inline void end_phase(struct thread_state* state, struct task_st
   }
 }
 
+// A thread that a quota holds is not kept waiting by whoever runs.
+static __noinline void join_queue(struct thread_state* state, struct task_struct* task,
+                                  __u64 now_ns) {
+  state->throttle = throttle_stamp_of(task);
+  if (!state->throttle.is_held) join_line(&state->ticket, cpu_of(task), now_ns);
+}
+
 static __always_inline void begin_phase(struct thread_state* state, struct task_struct* task,
                                         enum phase phase, __u64 now_ns) {
-  if (phase == PHASE_QUEUED) state->throttle = throttle_stamp_of(task);
+  if (phase == PHASE_QUEUED) {
+    join_queue(state, task, now_ns);
+  } else {
+    leave_line(&state->ticket, now_ns);
+  }
   state->phase = phase;
   begin_wait(&state->timer, now_ns);
 }
@@ -188,6 +202,9 @@ static __always_inline void switch_out(struct task_struct* task, bool preempted,
   state->charge.made_cell = false;
   leave_cpu(&state->absence, STACK_NONE, !blocks, now_ns);
   begin_phase(state, task, blocks ? PHASE_BLOCKED : PHASE_QUEUED, now_ns);
+  // The quota that holds this thread holds those in its queue too, and no hook tells of them.
+  struct line* line = !blocks && state->throttle.is_held ? line_of(cpu_of(task)) : NULL;
+  if (line) clear_line(line);
 }
 
 static __always_inline void switch_in(struct task_struct* task, __u64 interval, __u64 now_ns) {
@@ -204,15 +221,23 @@ static __always_inline void switch_in(struct task_struct* task, __u64 interval, 
   }
 }
 
+// Not inlined, so that its frame and the others' do not add up against BPF's 512 bytes of stack.
+static __noinline void charge_holder(struct line* line, struct task_struct* previous,
+                                     struct task_struct* next, __u64 interval, __u64 now_ns) {
+  hand_over_cpu(line, previous, next, interval, now_ns);
+}
+
 // Attached first, so that every wait that is seen to begin is seen to end.
 TRACEPOINT(sched_switch)
 int BPF_PROG(switched, bool preempted, struct task_struct* previous, struct task_struct* next) {
   const __u32 previous_state = leaving_state(ctx);
   const bool leaves = is_traced(previous);
   const bool returns = is_traced(next);
-  if (!leaves && !returns) return 0;
+  struct line* line = line_of(cpu_of(previous));
+  if (!line || !(leaves || returns || is_line_busy(line))) return 0;
   const __u64 interval = current_interval();
   const __u64 now_ns = bpf_ktime_get_ns();
+  charge_holder(line, previous, next, interval, now_ns);
   if (leaves) switch_out(previous, preempted, previous_state, interval, now_ns);
   if (returns) switch_in(next, interval, now_ns);
   return 0;
@@ -276,6 +301,13 @@ TRACEPOINT(sched_wakeup_new)
 int BPF_PROG(born, struct task_struct* task) {
   struct thread_state* state = is_traced(task) ? state_for(task) : NULL;
   if (state) begin_phase(state, task, PHASE_QUEUED, bpf_ktime_get_ns());
+  return 0;
+}
+
+TRACEPOINT(sched_migrate_task)
+int BPF_PROG(migrated, struct task_struct* task, int to_cpu) {
+  struct thread_state* state = known_state(task);
+  if (state) change_line(&state->ticket, to_cpu);
   return 0;
 }
 
@@ -352,7 +384,7 @@ static __always_inline void adopt(struct thread_state* state, struct task_struct
   if (phase == PHASE_BLOCKED) find_wait_cause(&state->cause, task, task_state, true);
   if (state->timer.began_ns) return;
   take_faults(state, task);
-  state->throttle = throttle_stamp_of(task);
+  if (phase == PHASE_QUEUED) join_queue(state, task, bpf_ktime_get_ns());
   state->phase = phase;
   if (adopt_wait(&state->timer, since_ns) && phase != PHASE_RUNNING) adopt_blocked(&state->absence);
 }
@@ -387,6 +419,16 @@ int visit_threads(task_iteration* context) {
   if (!state) return 0;
   if (!state->timer.began_ns) adopt(state, task);
   if (current_interval()) settle(state, task);
+  return 0;
+}
+
+// Runs after visit_threads, for what kept the targets from their CPUs.
+TASK_ITERATOR
+int visit_rivals(task_iteration* context) {
+  struct task_struct* task = visited_task(context);
+  if (!task) return 0;
+  struct thread_state* state = find_state(task);
+  settle_rivalry(task, is_traced(task), state ? &state->ticket : NULL);
   return 0;
 }
 

@@ -1,4 +1,5 @@
-// Charges the targets' waiting to the processes that held their CPUs meanwhile.
+// Charges the targets' waiting to the processes that held their CPUs meanwhile, and notes the
+// cgroups whose quotas may have.
 //
 // Each CPU has a line: how many targets wait for it, and the waiting that they have done since its
 // present process got it. So a switch costs the same however long the queue is. The scheduler's
@@ -49,6 +50,20 @@ struct {
   __type(key, struct rival_key);
   __type(value, struct rival);
 } rivals SEC(".maps");
+
+// The CPU controller's cgroups in which a target was found or throttled: a set of their IDs.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 8192);
+  __type(key, __u64);
+  __type(value, __u64);
+} cpu_cgroups SEC(".maps");
+
+static __always_inline void note_cpu_cgroup(struct task_struct* task) {
+  const __u64 id = cpu_cgroup_id_of(task);
+  find_or_add(&cpu_cgroups, &id, &id);
+}
 
 static __always_inline struct line* line_of(__u32 cpu) { return bpf_map_lookup_elem(&lines, &cpu); }
 
@@ -112,4 +127,36 @@ static __always_inline void settle_line(struct line* line, struct task_struct* h
                                         __u64 interval) {
   advance_line(line, interval);
   charge_rival(line, holder, previous_interval(interval));
+}
+
+// Whether a switch between threads that are not traced concerns the line.
+static __always_inline bool is_line_busy(const struct line* line) {
+  return waiters_in(line) || line->owed_ns;
+}
+
+// For sched_switch, before either thread joins or leaves the line.
+static __always_inline void hand_over_cpu(struct line* line, struct task_struct* previous,
+                                          struct task_struct* next, __u64 interval, __u64 now_ns) {
+  if (line->counted_ns < interval) settle_line(line, previous, interval);
+  advance_line(line, now_ns);
+  if (FIELD(previous, tgid) != FIELD(next, tgid)) charge_rival(line, previous, interval);
+  if (is_idle_task(next)) clear_line(line);
+}
+
+// For sched_migrate_task.
+static __always_inline void change_line(struct ticket* ticket, __u32 to_cpu) {
+  if (ticket->is_valid) join_line(ticket, to_cpu, bpf_ktime_get_ns());
+}
+
+// For an iterator, as an interval ends. Any task may be holding a CPU, and one with a ticket may
+// have been moved out of the traced cgroup.
+static __always_inline void settle_rivalry(struct task_struct* task, bool is_traced,
+                                           struct ticket* ticket) {
+  struct line* line = is_on_cpu(task) ? line_of(cpu_of(task)) : NULL;
+  if (line) settle_line(line, task, current_interval());
+  if (is_traced) {
+    note_cpu_cgroup(task);
+  } else if (ticket) {
+    leave_line(ticket, current_interval());
+  }
 }

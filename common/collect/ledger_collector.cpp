@@ -9,7 +9,7 @@
 #include "base/messages.h"
 #include "collect/call_kinds.h"
 #include "collect/cell_reader.h"
-#include "collect/run_queue_collector.h"
+#include "collect/rival_watch.h"
 #include "collect/samplers.h"
 #include "collect/stack_collector.h"
 #include "kernel/bpf_maps.h"
@@ -57,15 +57,16 @@ void read_overflow(std::span<loss> overflow, Observation& observation) {
   if (lost.life_ns > 0) observation.threads.push_back(lost);
 }
 
-void read_rivals(const RunQueueCounts& counts, Observation& observation) {
+void read_rivals(RivalWatch& rivals, Observation& observation) {
   std::set<uint32_t> own;
   for (const ObservedThread& thread : observation.threads) own.insert(thread.name.pid);
-  for (const auto& [pid, comm, container, wait_ns] : counts.rivals) {
+  for (const auto& [pid, comm, container, wait_ns] : rivals.take_rivals()) {
     if (own.contains(pid)) continue;
     observation.neighbours.push_back(
         {pid, comm, container == kHostLabel ? "" : container, wait_ns});
   }
-  if (!counts.limits.empty()) observation.cpu_limit = counts.limits.front().words();
+  const std::vector<CpuLimit> limits = rivals.take_limits();
+  if (!limits.empty()) observation.cpu_limit = limits.front().words();
 }
 
 // Empty where the PIDs of the threads in question serve better.
@@ -86,16 +87,17 @@ std::string target_selector(const Target& target) {
 
 struct LedgerCollector::Parts {
   Parts(Trace& trace, const StackOptions& options)
-      : probe(trace), stacks(probe, options), queues(trace, {}) {}
+      : probe(trace), stacks(probe, options), rivals(probe) {}
 
   void visit_threads() {
     probe.run_iterator(probe->progs.visit_threads);
+    probe.run_iterator(probe->progs.visit_rivals);
     stacks.run_iterator(probe->progs.photograph_threads);
   }
 
   Probe<whyslow_bpf> probe;
   StackCollector stacks;
-  RunQueueCollector queues;  // for who ran instead, and for the limits
+  RivalWatch rivals;
   MachineTime machine;
 };
 
@@ -111,6 +113,7 @@ LedgerCollector::LedgerCollector(Trace& trace, const StackOptions& stack_options
                  sampling_attributes({}, kSecondNs / kLedgerSampleHz, 0), {}, "the sampling timer");
   parts_->visit_threads();
   trace.on_interval_end([this] { parts_->visit_threads(); });
+  parts_->rivals.start();
   parts_->machine = read_machine_time();
 }
 
@@ -137,7 +140,7 @@ Observation LedgerCollector::observe() {
       cells, [&](const auto& one) { return one.second.pid != cells.front().second.pid; });
   observation.includes_children =
       target.children || target.traces_command() || target.cgroup || has_many_processes;
-  read_rivals(parts_->queues.snapshot(), observation);
+  read_rivals(parts_->rivals, observation);
   read_overflow(probe->bss->overflow[interval.half()], observation);
   return observation;
 }

@@ -3,13 +3,12 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "collect/grouping.h"
 #include "collect/probe.h"
-#include "collect/quota_watch.h"
+#include "collect/rival_watch.h"
 #include "model/histogram.h"
 
 struct runqlat_bpf;
@@ -36,14 +35,6 @@ struct RunQueueRow {
   QueueWaits waits;
 };
 
-// A process that held a CPU while targets waited for it.
-struct Rival {
-  uint32_t pid = 0;
-  std::string comm;
-  std::string container;
-  uint64_t wait_ns = 0;
-};
-
 struct RunQueueCounts {
   QueueWaits all;
   std::vector<RunQueueRow> rows;  // longest total first
@@ -63,13 +54,11 @@ class RunQueueCollector {
   RunQueueCounts snapshot();
 
  private:
-  void watch_target_cgroups();
   std::vector<RunQueueRow> take_rows();
-  std::vector<Rival> take_rivals();
 
   std::unique_ptr<Probe<runqlat_bpf>> probe_;
   RunQueueOptions options_;
-  std::optional<QuotaWatch> quotas_;
+  RivalWatch rivals_;
 };
 
 }  // namespace tracelet

@@ -34,7 +34,7 @@ def bpf_tracers(options: list[str], program: str) -> list[tracers.Tracer]:
 
 
 def run(settings: Settings) -> Iterator[Comparison]:
-    floor = tracers.floor("sys_enter")
+    floor = tracers.floor("sys_exit")
     counters = bpf_tracers([], BPFTRACE_COUNT)
     # perf trace drops events when its buffer fills, though the target has paid for them.
     others = [tracers.perf("trace", ["-s"], count_in(r"^ +getppid +(\d+)", 0.5), slowness=20),
