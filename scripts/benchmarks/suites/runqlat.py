@@ -22,7 +22,7 @@ def libbpf_counted(process: Process, truth: Truth) -> bool:
 
 def run(settings: Settings) -> Iterator[Comparison]:
     contenders = [
-        tracers.floor("sched_switch"),
+        tracers.floor("sched_switch", "sched_wakeup"),
         tracers.tracelet("runqlat", ["--json"],
                          lambda process, truth: covers(json.loads(process.out())["count"], truth)),
         tracers.libbpf_tool("runqlat", [], libbpf_counted)]
