@@ -33,6 +33,12 @@ std::string tool_command(std::string_view words) {
   return (is_own ? invocation.own_prefix : invocation.others_prefix) + std::string(words);
 }
 
+std::string bare_command(std::string_view command) {
+  const bool is_own = command.starts_with(invocation.own_prefix + invocation.tool);
+  return std::string(
+      command.substr((is_own ? invocation.own_prefix : invocation.others_prefix).size()));
+}
+
 std::string shell_word(std::string_view word) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||

@@ -14,6 +14,9 @@ void set_invocation(std::string_view tool, std::string_view argv0,
 // "profile -p 1" as this user must type it, such as "./tracelet profile -p 1".
 std::string tool_command(std::string_view words);
 
+// The words that tool_command() was given. JSON has these, so that it reads the same everywhere.
+std::string bare_command(std::string_view command);
+
 // The word, quoted if a shell would change it.
 std::string shell_word(std::string_view word);
 

@@ -11,6 +11,7 @@
 #include "analysis/explanation.h"
 #include "analysis/findings.h"
 #include "analysis/tally.h"
+#include "base/invocation.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/call_path.h"
@@ -268,8 +269,8 @@ Report ledger_report(const Observation& observation, const Profile& samples) {
 
   Object fields{{"verdict", account_name(verdict.account)},
                 {"summary", words.summary},
-                {"advice", words.advice + ": " + words.command},
-                {"next_command", words.command},
+                {"advice", words.advice + ": " + bare_command(words.command)},
+                {"next_command", bare_command(words.command)},
                 {"findings", std::move(findings)},
                 {"ledger", ledger_fields(books.ledger)},
                 {"thread_ns", observation.thread_ns()},

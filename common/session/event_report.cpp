@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/event_readings.h"
+#include "base/invocation.h"
 #include "base/units.h"
 #include "model/table.h"
 #include "render/text.h"
@@ -152,7 +153,7 @@ Report event_report(std::span<const EventCounts> runs) {
   List readings;
   for (const auto& [kind, words, next] : event_readings(summary)) {
     text += fmt::format("{} Next: {}\n", words, next);
-    readings.emplace_back(Object{{"kind", kind}, {"text", words}, {"next", next}});
+    readings.emplace_back(Object{{"kind", kind}, {"text", words}, {"next", bare_command(next)}});
   }
   report.text = readings.empty() ? text : text + "\n";
   report.fields.emplace_back("readings", std::move(readings));

@@ -111,7 +111,7 @@ TEST(Eventcount, SoftwareCountsAndTimesAreTheWorkloadsOwn) {
   // An emulated CPU cannot switch fast enough for a storm.
   if (!in_guest()) {
     EXPECT_EQ(report["readings"].row("kind", "switch_storm")["next"].text(),
-              tool_path("profile") + " -e context-switches");
+              "profile -e context-switches");
   }
 
   const Json spin =

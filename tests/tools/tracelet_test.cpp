@@ -52,8 +52,14 @@ TEST(Tracelet, GivesAdviceThatRunsHoweverItWasCalled) {
     ASSERT_EQ(symlink(tool_path("tracelet").c_str(), (awkward + name).c_str()), 0);
   for (const Arguments& whyslow : {Arguments{awkward + "/tracelet", "whyslow"},
                                    Arguments{awkward + "/whyslow"}, tool("whyslow")}) {
-    const Outcome verdict = run(whyslow + Arguments{"--json", "--", "sleep", "0.1"});
-    const std::string next = Json::parse(verdict.out)["next_command"].text();
+    const std::string report = folder / "report.json";
+    const std::string text = folder / "report.txt";
+    run(whyslow + Arguments{"-o", report, "-o", text, "--", "sleep", "0.1"});
+    const std::string verdict = read_file(text).value_or("");
+    const std::string next(trimmed(split(trimmed(verdict), '\n').back()));
+    const std::string bare = Json::parse(read_file(report).value_or(""))["next_command"].text();
+    EXPECT_THAT(next, testing::EndsWith(bare));
+    EXPECT_THAT(bare, Not(HasSubstr("/")));
     const Outcome followed = run(in_shell("cd \"$1\" && " + next, {folder.path()}));
     EXPECT_EQ(followed.status, 0) << next << followed;
     EXPECT_THAT(followed.err, HasSubstr("Tracing ")) << next;
