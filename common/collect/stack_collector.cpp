@@ -70,7 +70,6 @@ StackCollector::StackCollector(FilteredObject& object, stack_config& config,
 
 void StackCollector::attach() {
   object_.attach();
-  if (!options_.only_user_frames) names_.kernel.prefetch();
   const auto read_record = [](void* context, void* data, size_t size) {
     auto& self = *static_cast<StackCollector*>(context);
     self.records_.read({static_cast<const char*>(data), size});
@@ -180,6 +179,8 @@ void StackCollector::forget_stacks(uint64_t kept_interval) {
 }
 
 bool StackCollector::tick() {
+  // Not before the trace has started, which it would delay where CPUs are short.
+  if (!options_.only_user_frames) names_.kernel.prefetch();
   const bool caught_up = read_ring(5 * kMillisecondNs);
   const uint64_t now_ns = monotonic_ns();
   if (now_ns >= next_sweep_ns_) {
