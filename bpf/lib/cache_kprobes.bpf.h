@@ -71,12 +71,19 @@ int splice_entered(struct pt_regs* registers) {
 }
 
 // arm64 has no tracepoint that gives the address.
-static __always_inline struct vm_fault* noted_fault(const struct pt_regs* registers) {
-  struct vm_fault* fault = (struct vm_fault*)function_argument(registers, 0);
+static __always_inline struct vm_fault* noted_fault(__u64 fault_argument) {
+  struct vm_fault* fault = (struct vm_fault*)fault_argument;
   struct task_struct* task = current_task();
   struct cache_thread* thread = is_target(task) ? try_state_for(task) : NULL;
   if (thread) thread->fault_address = FIELD(fault, address);
   return fault;
+}
+
+// For the kernels that need no kprobes.
+SEC("fentry/filemap_map_pages")
+int map_pages_began(const __u64* arguments) {
+  noted_fault(word_at(arguments));
+  return 0;
 }
 
 SEC("kretprobe/filemap_map_pages")
@@ -88,7 +95,7 @@ int map_pages_left(struct pt_regs* registers) {
 
 SEC("kprobe/filemap_map_pages")
 int map_pages_entered(struct pt_regs* registers) {
-  struct vm_fault* fault = noted_fault(registers);
+  struct vm_fault* fault = noted_fault(function_argument(registers, 0));
   return note_entry(PROBED_MAP_PAGES,
                     (struct probed_call){FIELD(fault, vma, vm_file),
                                          .window = {function_argument(registers, 1),
@@ -97,7 +104,7 @@ int map_pages_entered(struct pt_regs* registers) {
 
 SEC("kprobe/filemap_fault")
 int fault_probed(struct pt_regs* registers) {
-  struct vm_fault* fault = noted_fault(registers);
+  struct vm_fault* fault = noted_fault(function_argument(registers, 0));
   const __u64 index = FIELD(fault, pgoff);
   return count_window(FIELD(fault, vma, vm_file, f_mapping), index, index, true);
 }

@@ -90,6 +90,8 @@ CachePlan plan_cache_hooks(CacheHooks wanted, const HookTest& exists, bool has_k
   // No type tells how faults treat large folios. This tracepoint came with the change.
   plan.maps_whole_folios = exists("tp_btf/page_cache_sync_ra");
   Sections refinements{"tp_btf/page_fault_user", "tp_btf/page_fault_kernel"};
+  if (has_kprobes && !exists(refinements.front()) && attaches_with_fentry(exists))
+    refinements.emplace_back("fentry/filemap_map_pages");
   if (plan.maps_whole_folios) refinements.emplace_back("tp_btf/rss_stat");
   std::ranges::copy_if(refinements, std::back_inserter(plan.sections), exists);
   return plan;
