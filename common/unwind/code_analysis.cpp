@@ -30,6 +30,15 @@ Flow flow_of(const Instruction& instruction) {
   return opcode == 0x90 || opcode == 0x11f ? Flow::padding : Flow::next;
 }
 
+// A push of a register, endbr64, or a subtraction from the stack pointer.
+bool opens_frame(const Instruction& instruction) {
+  const uint16_t opcode = instruction.opcode;
+  const bool makes_room = (opcode | 2) == 0x83 && instruction.reg == 5 && instruction.is_wide &&
+                          instruction.rm_is_register && instruction.rm == 4 &&
+                          instruction.immediate > 0;
+  return (opcode & ~7) == 0x50 || opcode == 0x11e || makes_room;
+}
+
 // What Analysis needs of an architecture.
 struct X86 {
   using Code = Instruction;
@@ -51,9 +60,7 @@ struct X86 {
     const std::optional<Instruction> instruction = decode_instruction(code);
     if (!instruction) return {};
     const uint16_t opcode = instruction->opcode;
-    // A push of a register, or endbr64.
-    ControlFlow control{instruction->size_bytes, flow_of(*instruction),
-                        (opcode & ~7) == 0x50 || opcode == 0x11e};
+    ControlFlow control{instruction->size_bytes, flow_of(*instruction), opens_frame(*instruction)};
     if (opcode == 0xe8 || control.flow == Flow::branch || control.flow == Flow::jump)
       control.distance = static_cast<int32_t>(instruction->immediate);
     return {*instruction, control};

@@ -66,6 +66,20 @@ TEST(CodeAnalysis, AgreesWithTheCompilersCfiOnAStrippedLibrary) {
   EXPECT_GT(agreed / compared, 0.99);
 }
 
+// As musl's __stdout_write, which only a pointer leads to, follows a call of __stack_chk_fail.
+TEST(CodeAnalysis, FindsAFunctionWithoutPushesAfterACallThatNeverReturns) {
+  using namespace std::string_view_literals;
+  constexpr std::string_view kCode =
+      "\x53"                  // push rbx
+      "\xe8\x00\x10\x00\x00"  // call elsewhere
+      "\x90\x90"              // padding
+      "\x48\x83\xec\x18"      // sub rsp, 24
+      "\xc3"sv;
+  const std::vector<InferredRule> rules = infer_rules(EM_X86_64, kCode, std::vector<uint32_t>{0});
+  EXPECT_EQ(rules.back().offset, kCode.size() - 1);
+  EXPECT_EQ(rules.back().rule.cfa_offset, 24 + 8);
+}
+
 TEST(CodeAnalysis, GivesOrderedRulesForAnyBytes) {
   std::mt19937 random(1);
   for (int round = 0; round < 600; ++round) {
