@@ -30,6 +30,9 @@ find_package(PkgConfig REQUIRED)
 if(TRACELET_SANITIZE)
   # GCC warns wrongly about instrumented code, and the sanitizers need the dynamic loader.
   add_compile_options(-O1 -Wno-error)
+  # Most of the time would go into instrumenting the same templates for each file.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   set(TRACELET_STATIC OFF)
 endif()
 
