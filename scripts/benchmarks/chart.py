@@ -1,4 +1,4 @@
-"""One SVG of Tracelet's cost as a multiple of the peer's, for each comparison with such a target."""
+"""An SVG of Tracelet's cost as a multiple of the peer's, for each comparison with such a target."""
 
 import math
 from collections.abc import Sequence

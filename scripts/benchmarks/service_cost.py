@@ -1,4 +1,4 @@
-"""What tracers cost a saturated server, in throughput and in the latency of its slowest requests."""
+"""What tracers cost a saturated server, in throughput and in its slowest requests' latency."""
 
 import statistics
 import time

@@ -100,8 +100,8 @@ def configure(path: Path, template: str, port: int = 0) -> Path:
 def nginx_in(folder: Path, page: str) -> Iterator[tuple[int, Callable[[], Burst]]]:
     port = unused_port()
     folder.chmod(0o755)
-    command = ["/usr/sbin/nginx", "-e", "stderr", "-c", configure(folder / "nginx.conf", NGINX, port)]
-    with Process(command, WORKLOAD_CPU) as server:
+    settings = configure(folder / "nginx.conf", NGINX, port)
+    with Process(["/usr/sbin/nginx", "-e", "stderr", "-c", settings], WORKLOAD_CPU) as server:
         server.wait_until(lambda _: is_listening(port))
         yield server.pid, lambda: http_burst(f"http://127.0.0.1:{port}/{page}")
 
@@ -117,8 +117,8 @@ def nginx() -> Iterator[Service]:
 def web_stack(title: str, php_source: str) -> Iterator[Service]:
     with scratch_folder() as folder, nginx_in(folder, "index.php") as (nginx_pid, burst):
         (folder / "index.php").write_text(php_source)
-        command = ["/usr/sbin/php-fpm8.2", "-n", "-F", "-y", configure(folder / "fpm.conf", PHP_FPM)]
-        with Process(command, WORKLOAD_CPU) as php:
+        settings = configure(folder / "fpm.conf", PHP_FPM)
+        with Process(["/usr/sbin/php-fpm8.2", "-n", "-F", "-y", settings], WORKLOAD_CPU) as php:
             php.wait_until(lambda _: (folder / "php.sock").exists())
             yield Service(f"nginx and PHP-FPM, {title}", f"{nginx_pid},{php.pid}", burst)
 

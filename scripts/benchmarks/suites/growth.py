@@ -29,15 +29,21 @@ def distinct(member: str) -> Callable[[str], float]:
     return lambda report: len({str(stack[member]) for stack in json.loads(report)["stacks"]})
 
 
+def samples(report: str) -> float:
+    return float(json.loads(report)["samples"])
+
+
+def mean_threads(report: str) -> float:
+    return float(json.loads(report)["thread_ns"] / json.loads(report)["duration_ns"])
+
+
 def idle_threads(threads: int) -> Command:
     return workload("stalls", "sleep", 100, threads)
 
 
 DIMENSIONS = [
-    Dimension("threads", 1000, idle_threads, "offcputime", [],
-              lambda report: json.loads(report)["samples"]),
-    Dimension("threads", 1000, idle_threads, "whyslow", ["1m"],
-              lambda report: json.loads(report)["thread_ns"] / json.loads(report)["duration_ns"]),
+    Dimension("threads", 1000, idle_threads, "offcputime", [], samples),
+    Dimension("threads", 1000, idle_threads, "whyslow", ["1m"], mean_threads),
     Dimension("processes", 300, lambda count: workload("crowd", count), "offcputime",
               ["--children"], distinct("pid")),
     Dimension("processes", 300, lambda count: workload("crowd", count), "syscount",
@@ -51,8 +57,7 @@ DIMENSIONS = [
               lambda count: workload("many_functions" if count > 10_000 else "fewer_functions",
                                      count // 100), "profile", ["-F", 4999],
               lambda report: 40 * distinct("frames")(report)),
-    Dimension("ms of python3", 1000, python, "profile", ["-F", 999],
-              lambda report: json.loads(report)["samples"]),
+    Dimension("ms of python3", 1000, python, "profile", ["-F", 999], samples),
 ]
 
 

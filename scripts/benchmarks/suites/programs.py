@@ -22,9 +22,10 @@ BPF_STATS_RUN_TIME = 0
 # Programs that run less often than this for each event are not on the hot path.
 FEWEST_RUNS = 0.1
 SAMPLES = Work("sample", lambda samples: workload("interruptions", samples // 5), 1500)
-CASES = [("syscount", [], GETPPID), ("syscount", ["-L"], GETPPID), ("runqlat", [], PING_PONG),
-         ("offcputime", [], PING_PONG), ("whyslow", ["1m"], PING_PONG),
-         ("profile", ["-F", "4999"], SAMPLES)]
+CASES: list[tuple[str, list[str], Work]] = [
+    ("syscount", [], GETPPID), ("syscount", ["-L"], GETPPID), ("runqlat", [], PING_PONG),
+    ("offcputime", [], PING_PONG), ("whyslow", ["1m"], PING_PONG),
+    ("profile", ["-F", "4999"], SAMPLES)]
 
 
 @contextmanager

@@ -17,9 +17,9 @@ from ..tracers import Check, Tracer, number_after
 Report = dict[str, Any]
 
 
-def ours(name: str, options: Command, saw_load: Callable[[Report, int], bool]) -> Tracer:
-    return tracers.tracelet(name, ["--json", *options], lambda process, truth: saw_load(
-        json.loads(process.out().splitlines()[-1]), truth["events"]))
+def ours(name: str, options: Command, saw_load: Callable[[Report, int], object]) -> Tracer:
+    return tracers.tracelet(name, ["--json", *options], lambda process, truth: bool(saw_load(
+        json.loads(process.out().splitlines()[-1]), truth["events"])))
 
 
 def has_whole_stacks(report: Report, _: int) -> bool:
@@ -31,13 +31,13 @@ def is_reported(report: Report, _: int) -> bool:
     return bool(report["duration_ns"] > 0)
 
 
-def finds(pattern: str, for_each_request: float = 0) -> Check:
-    return lambda process, truth: number_after(pattern, process) > for_each_request * truth["events"]
+def finds(pattern: str, per_request: float = 0) -> Check:
+    return lambda process, truth: number_after(pattern, process) > per_request * truth["events"]
 
 
-def has_lines(for_each_request: float) -> Check:
+def has_lines(per_request: float) -> Check:
     return lambda process, truth: (
-        (process.out() + process.err()).count("\n") > for_each_request * truth["events"])
+        (process.out() + process.err()).count("\n") > per_request * truth["events"])
 
 
 def contenders(folder: Path) -> dict[str, list[Tracer]]:

@@ -27,6 +27,10 @@ def counted(process: Process, truth: Truth) -> bool:
     return covers(ledger["pipe"] + ledger["run_queue"], truth)
 
 
+def saw_work(process: Process, _: Truth) -> bool:
+    return bool(json.loads(process.out())["verdict"] != "idle")
+
+
 def run(settings: Settings) -> Iterator[Comparison]:
     contenders = [tracers.floor("sched_switch"),
                   tracers.tracelet("whyslow", ["--json", "1m"], counted),
@@ -35,8 +39,7 @@ def run(settings: Settings) -> Iterator[Comparison]:
                      [Limit(LIBBPF_TOOLS)])
     yield added_cost("whyslow, outside its target", PING_PONG, contenders, settings,
                      run=beside_trace)
-    family = tracers.tracelet("whyslow", ["--json", "--children", "1m"],
-                              lambda process, _: json.loads(process.out())["verdict"] != "idle")
+    family = tracers.tracelet("whyslow", ["--json", "--children", "1m"], saw_work)
     for title, source in PAGES.items():
         with web_stack(title, source) as web:
             yield from service_cost("whyslow", web, [family], settings, [Limit(plus=3)])
