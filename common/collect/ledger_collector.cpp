@@ -54,7 +54,12 @@ void read_overflow(std::span<loss> overflow, Observation& observation) {
                                      .time_ns = time_ns,
                                      .count = static_cast<double>(events)});
   }
-  if (lost.life_ns > 0) observation.threads.push_back(lost);
+  if (lost.life_ns == 0) return;
+  observation.threads.push_back(lost);
+  // The gaps between a thread's cells are then in that time, and must not count twice.
+  for (ObservedThread& thread : observation.threads) thread.life_ns = 0;
+  for (const auto& stretch : observation.stretches)
+    observation.threads[stretch.thread].life_ns += stretch.time_ns;
 }
 
 void read_rivals(RivalWatch& rivals, Observation& observation) {
