@@ -218,8 +218,9 @@ static __always_inline bool can_end_wait(const struct wait_cause* cause,
   const struct pt_regs* registers = user_registers(waker);
   if (FIELD(waker, flags) & PF_KTHREAD) return false;
   if (FIELD(waker, flags) & PF_EXITING) return true;
-  if (!is_in_syscall(registers)) return false;
   const __u32 call = call_kind_of(waker, registers);
+  // Before Linux 6.6 a file is let go only on the way out of close(2), after the result is set.
+  if (call != CALL_CLOSE && !is_in_syscall(registers)) return false;
   if (cause->call == CALL_FUTEX) return call == CALL_FUTEX;
   if (cause->activity == FOR_PIPE_DATA || cause->activity == FOR_PIPE_ROOM) return true;
   if (cause->activity == FOR_FILE_LOCK || cause->activity == FOR_CHILD) return true;
