@@ -85,7 +85,12 @@ void StackCollector::attach() {
   // A read of either kind is followed by a tick, which does the work.
   trace.on_readable(ring_buffer__epoll_fd(ring_.get()), [] {});
   trace.on_readable(mapping_events_.descriptor(), [] {});
-  trace.on_tick([this] { return tick(); });
+  trace.on_tick([this] {
+    const bool is_busy = tick();
+    // No sooner, or where CPUs are short it would hold back the start and the first stacks.
+    if (!is_busy && !options_.only_user_frames) names_.kernel.prefetch();
+    return is_busy;
+  });
   if (!options_.only_kernel_frames) prepare(object_.first_targets());
   if (!tables_) return;
   prepare_c_library();
@@ -179,8 +184,6 @@ void StackCollector::forget_stacks(uint64_t kept_interval) {
 }
 
 bool StackCollector::tick() {
-  // Not before the trace has started, which it would delay where CPUs are short.
-  if (!options_.only_user_frames) names_.kernel.prefetch();
   const bool caught_up = read_ring(5 * kMillisecondNs);
   const uint64_t now_ns = monotonic_ns();
   if (now_ns >= next_sweep_ns_) {
