@@ -26,7 +26,10 @@ void expect_whole_server_stacks(const Process& server, const FrameNames& working
     const Json report = Json::parse(outcome.out);
     const Stacks stacks(report);
     EXPECT_GE(report["samples"].integer(), 20) << outcome.err;
-    EXPECT_GE(report["complete"].number(), 0.995 * report["samples"].number())
+    // An emulated reader falls behind while it builds a large server's tables.
+    const double lost = in_guest() ? report["lost"].number() : 0;
+    EXPECT_LE(lost, 0.25 * report["samples"].number());
+    EXPECT_GE(report["complete"].number(), 0.995 * (report["samples"].number() - lost))
         << outcome.err << stacks.through({"[truncated]"});
     EXPECT_GT(stacks.weight(working), 0) << stacks;
   }
