@@ -49,8 +49,10 @@ std::ostream& operator<<(std::ostream& stream, const Planted& planted) {
 
 void expect_planted(const Planted& planted, int idle_threads) {
   SCOPED_TRACE(planted.cause + " beside " + std::to_string(idle_threads) + " idle threads");
+  // Linux 6.1 gives a favoured thread that has slept half a second's start on its rivals.
+  const int time_ms = in_guest() && planted.verdict == "run_queue" ? 1500 : 300;
   const Trace trace =
-      trace_attached("whyslow", {"--json", "60"}, stalls(planted.cause, idle_threads));
+      trace_attached("whyslow", {"--json", "60"}, stalls(planted.cause, idle_threads, time_ms));
   const Json report = trace.report();
   const bool dominates = !planted.needs_speed || !in_guest();
   const bool has_verdict = dominates && !planted.verdict.empty();
