@@ -162,7 +162,8 @@ TEST(Runqlat, NamesAHookThatTheKernelLacks) {
 
 GUEST_TEST(Runqlat, ShowsAThreadThatIsStarvedThroughoutAndNeverTheIdleTask) {
   Workload hog(workload("starved"));
-  const Outcome outcome = run(tool("runqlat", {"-P", "--json", "0.5", "2"}));
+  const Outcome outcome =
+      run(Arguments{"taskset", "-c", "0"} + tool("runqlat", {"-P", "--json", "0.5", "2"}));
   const std::string victim = std::to_string(hog.complete()["victim"].integer());
   const std::vector<Json> reports = Json::parse_lines(outcome.out);
   ASSERT_EQ(reports.size(), 2U) << outcome;
@@ -171,8 +172,9 @@ GUEST_TEST(Runqlat, ShowsAThreadThatIsStarvedThroughoutAndNeverTheIdleTask) {
     EXPECT_EQ(row["total_ns"].integer(), report["duration_ns"].integer());
     EXPECT_EQ(row["count"].integer(), 1);
     EXPECT_GE(report["unfinished"].integer(), 1);
+    // The workload's ordinary spinner waits behind it too.
     EXPECT_GT(report["ran_instead"].row("comm", "hog")["wait_ns"].number(),
-              0.5 * row["total_ns"].number());
+              1.5 * row["total_ns"].number());
     EXPECT_THAT(report["rows"].rows("pid", "0"), testing::IsEmpty());
   }
 }

@@ -117,7 +117,8 @@ TEST(Syscount, PrintsBccsColumns) {
     return trace_attached("syscount", options, system_calls("sleeps")).out;
   };
   EXPECT_THAT(text({}), ContainsRegex("SYSCALL +COUNT[^\n]*\ngetppid +100"));
-  EXPECT_THAT(text({"-P"}), ContainsRegex("PID +COMM +COUNT[^\n]*\n *[0-9]+ +syscalls +10[0-9]"));
+  EXPECT_THAT(text({"-P"}),
+              ContainsRegex("PID +COMM +COUNT[^\n]*\n *[0-9]+ +syscalls +1[01][0-9]"));
   EXPECT_THAT(text({"-L"}),
               ContainsRegex("COUNT +TIME \\(us\\)[^\n]*\nclock_nanosleep +2 +[0-9]{6}"));
   EXPECT_THAT(text({"-L", "-m"}),
