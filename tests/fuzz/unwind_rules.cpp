@@ -1,4 +1,6 @@
 // Any bytes as a file whose unwind table is wanted, and as code without CFI.
+#include <elf.h>
+
 #include <cstdint>
 #include <cstdlib>
 #include <string>
@@ -10,7 +12,9 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace tracelet;
   const std::string bytes(reinterpret_cast<const char*>(data), size);
-  if (infer_rules(bytes, {}).front().offset != 0) std::abort();
+  for (const uint16_t machine : {EM_X86_64, EM_AARCH64}) {
+    if (infer_rules(machine, bytes, {}).front().offset != 0) std::abort();
+  }
 
   const auto file = ElfFile::from_memory(bytes);
   if (!file) return 0;

@@ -41,7 +41,7 @@ __attribute__((format(printf, 1, 2))) static inline void truth(const char* membe
   printf("}\n");
   fflush(stdout);
   va_end(values);
-  if (getenv("WORKLOAD_LINGERS") != NULL) wait_for_go();
+  if (getenv("WORKLOAD_LINGERS")) wait_for_go();
 }
 
 static inline long clock_ns(clockid_t clock) {
