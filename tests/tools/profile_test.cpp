@@ -157,7 +157,10 @@ TEST(Profile, CountsContextSwitchesAsGetrusageDoesOnEveryKernel) {
   }
   const Stacks stacks(report);
   EXPECT_TRUE(within(0.01, stacks.total(), trace.truth["events"].number()));
-  EXPECT_TRUE(within(0.05, stacks.weight({"give_way"}), 2000)) << stacks;
+  // An emulated reader can fall behind before its tables are built.
+  const double lost = in_guest() ? report["lost"].number() : 0;
+  EXPECT_LE(stacks.weight({"give_way"}), 1.05 * 2000) << stacks;
+  EXPECT_GE(stacks.weight({"give_way"}), std::max(0.5 * 2000, 0.95 * 2000 - lost)) << stacks;
   EXPECT_THAT(read_file(folder / "cs.svg").value(), HasSubstr("give_way"));
 }
 
