@@ -1,5 +1,6 @@
 // Whole stacks on Debian's own servers, stripped and without frame pointers, under load.
 #include "tests/support/servers.h"
+#include "tests/support/sanitizers.h"
 
 #include "tests/support/guest.h"
 #include "tests/support/stacks.h"
@@ -17,8 +18,9 @@ echo json_encode($rows);
 
 // Traces the server with both stack tools, and expects their stacks to pass through these frames.
 void expect_whole_server_stacks(const Process& server, const FrameNames& working) {
-  const std::string rate_hz = std::to_string(scaled(4999));
-  const std::string seconds = in_guest() ? "3" : "0.7";
+  const bool is_slow = in_guest() || kSanitized;
+  const std::string rate_hz = is_slow ? "249" : "4999";
+  const std::string seconds = is_slow ? "3" : "0.7";
   for (const Arguments& command : {tool("profile", {"-F", rate_hz}), tool("offcputime")}) {
     const Outcome outcome = run(command + Arguments{"--json", "--children", "-p", server.pid_text(),
                                                     "--duration", seconds});
@@ -26,8 +28,8 @@ void expect_whole_server_stacks(const Process& server, const FrameNames& working
     const Json report = Json::parse(outcome.out);
     const Stacks stacks(report);
     EXPECT_GE(report["samples"].integer(), 20) << outcome.err;
-    // An emulated reader falls behind while it builds a large server's tables.
-    const double lost = in_guest() ? report["lost"].number() : 0;
+    // A slow reader falls behind while it builds a large server's tables.
+    const double lost = is_slow ? report["lost"].number() : 0;
     EXPECT_LE(lost, 0.25 * report["samples"].number());
     EXPECT_GE(report["complete"].number(), 0.995 * (report["samples"].number() - lost))
         << outcome.err << stacks.through({"[truncated]"});
