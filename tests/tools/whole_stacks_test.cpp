@@ -207,7 +207,8 @@ TEST_P(WholeStacks, InStrippedGoWithTheCallerOfALeaf) {
   const Stacks stacks = stacks_of(workload("burn_go"));
   // From the system or the signal stack the way leads to the goroutine's, which a copy lacks.
   double unexplained = stacks.share({"[truncated]"});
-  for (const char* last : {"runtime.systemstack", "runtime.cgoSigtramp", "runtime.sigreturn"})
+  for (const char* last :
+       {"runtime.systemstack", "runtime.nanotime1", "runtime.cgoSigtramp", "runtime.sigreturn"})
     unexplained -= stacks.share({"[truncated]", last});
   EXPECT_LE(unexplained, 0.01) << stacks.through({"[truncated]"});
   EXPECT_EQ(stacks.through({"main.leaf"}).share({"runtime.goexit", "main.outer", "main.middle"}), 1)

@@ -50,14 +50,17 @@ std::ostream& operator<<(std::ostream& stream, const Planted& planted) {
 void expect_planted(const Planted& planted, int idle_threads) {
   SCOPED_TRACE(planted.cause + " beside " + std::to_string(idle_threads) + " idle threads");
   // Linux 6.1 gives a favoured thread that has slept half a second's start on its rivals.
-  const int time_ms = in_guest() && planted.verdict == "run_queue" ? 1500 : 300;
+  const bool shares_emulated_cpu = in_guest() && planted.verdict == "run_queue";
+  const int time_ms = shares_emulated_cpu ? 1500 : 300;
   const Trace trace =
       trace_attached("whyslow", {"--json", "60"}, stalls(planted.cause, idle_threads, time_ms));
   const Json report = trace.report();
   const bool dominates = !planted.needs_speed || !in_guest();
   const bool has_verdict = dominates && !planted.verdict.empty();
   expect_verdict(report, has_verdict ? planted.verdict : report["verdict"].text());
-  EXPECT_THAT(report["summary"].text(), HasSubstr(dominates ? planted.evidence : ""));
+  // There, threads that only wake to sleep again are in each other's way as much as any rival is.
+  const bool has_evidence = dominates && !(shares_emulated_cpu && idle_threads > 0);
+  EXPECT_THAT(report["summary"].text(), HasSubstr(has_evidence ? planted.evidence : ""));
   if (dominates && !planted.finding.empty()) {
     EXPECT_FALSE(report["findings"].rows("kind", planted.finding).empty()) << report;
   }
