@@ -63,7 +63,7 @@ static __always_inline struct record_header record_header(__u32 type, __u32 size
   return (struct record_header){type, size_bytes, stack};
 }
 
-// The loader looks ten times a second by itself, and is woken only when that would be too late.
+// The loader looks twice a second by itself, and is woken only when that would be too late.
 static __always_inline bool send_record(void* record, __u64 size_bytes, bool is_urgent) {
   const bool wakes = is_urgent || bpf_ringbuf_query(&stack_records, BPF_RB_AVAIL_DATA) >
                                       bpf_ringbuf_query(&stack_records, BPF_RB_RING_SIZE) / 8;

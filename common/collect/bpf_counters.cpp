@@ -10,8 +10,8 @@
 #include "bpf/eventcount.h"
 #include "collect/cpu_arrivals.h"
 #include "kernel/bpf_maps.h"
-#include "kernel/counter_times.h"
 #include "kernel/cpus.h"
+#include "kernel/features.h"
 #include "kernel/perf_event.h"
 
 #include "bpf/eventcount.skel.h"
@@ -50,7 +50,7 @@ BpfCounters::BpfCounters(Trace& trace, const EventPlan& plan, const Options& opt
   probe_->attach();
   hooks_->attach();
   if (!options.takes_counters) return;
-  on_cpu_online(trace, [this, plan](uint32_t cpu) {
+  trace.on_cpu_online([this, plan](uint32_t cpu) {
     open_counters(plan, cpu);
     warn_of_gap(cpu);
   });

@@ -8,7 +8,6 @@
 #include "base/units.h"
 #include "collect/bpf_counters.h"
 #include "collect/perf_counters.h"
-#include "kernel/counter_times.h"
 #include "kernel/event_lookup.h"
 #include "kernel/features.h"
 #include "kernel/privileges.h"

@@ -35,7 +35,7 @@ PerfCounters::PerfCounters(Trace& trace, EventPlan plan, CountsBy by)
   const Target& target = trace.target();
   if (!target.is_whole_system() && by == CountsBy::cpu) warn_of_new_cpus(trace);
   if (target.is_whole_system()) {
-    on_cpu_online(trace, [this](uint32_t cpu) {
+    trace.on_cpu_online([this](uint32_t cpu) {
       replace_bank(static_cast<int>(cpu));
       warn_of_gap(cpu);
     });

@@ -35,7 +35,7 @@ void start_samplers(Trace& trace, const bpf_program* program, const perf_event_a
     if (!links->at(cpu)) throw perf_event_error(what);
     return true;
   };
-  on_cpu_online(trace, [start](uint32_t cpu) {
+  trace.on_cpu_online([start](uint32_t cpu) {
     if (start(cpu)) warn_of_gap(cpu);
   });
   std::ranges::for_each(online_cpus(), start);

@@ -7,10 +7,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "collect/cpu_arrivals.h"
 #include "kernel/bpf_maps.h"
 #include "kernel/cpus.h"
 #include "model/quality.h"
@@ -58,7 +56,7 @@ StackCollector::StackCollector(FilteredObject& object, stack_config& config,
             .walks_in_kernel = TRACELET_KERNEL_WALK && !needs_portable_programs() &&
                                options.unwind != UnwindMode::user_space};
   python_.configure(config);
-  on_cpu_online(object.trace(), [this](uint32_t cpu) { mapping_events_.listen_again(cpu); });
+  object.trace().on_cpu_online([this](uint32_t cpu) { mapping_events_.listen_again(cpu); });
   if (config.walks_in_kernel && config.user_frames)
     tables_.emplace(object, processes_, unwinder_, python_);
   bpf_map__set_max_entries(object.map("stack_records"), stack_ring_bytes(options_));
@@ -85,12 +83,13 @@ void StackCollector::attach() {
   // A read of either kind is followed by a tick, which does the work.
   trace.on_readable(ring_buffer__epoll_fd(ring_.get()), [] {});
   trace.on_readable(mapping_events_.descriptor(), [] {});
-  trace.on_tick([this] {
+  const auto work = [this] {
     const bool is_busy = tick();
     // No sooner, or where CPUs are short it would hold back the start and the first stacks.
     if (!is_busy && !options_.only_user_frames) names_.kernel.prefetch();
     return is_busy;
-  });
+  };
+  trace.on_tick(work, Trace::kSlowTickNs);
   if (!options_.only_kernel_frames) prepare(object_.first_targets());
   if (!tables_) return;
   prepare_c_library();
@@ -102,13 +101,15 @@ void StackCollector::on_tool_record(std::function<void(std::string_view)> take) 
     processes_.advance_to(time_ns);
     take(body);
   });
+  // They wake nobody, and may name a process that will not live long.
+  object_.trace().on_tick([] { return false; });
 }
 
 // Nearly every stack passes through it, and it is most likely the one that we use.
 void StackCollector::prepare_c_library() {
   if (!object_.first_targets().empty()) return;
   const auto own_pid = static_cast<uint32_t>(getpid());
-  const AddressSpace own = AddressSpace::parse(read_file("/proc/self/maps").value_or(""));
+  const AddressSpace own = AddressSpace::own();
   for (const CodeMapping& mapping : own.mappings()) {
     if (base_name(mapping.path).starts_with("libc.so"))
       tables_->want(
@@ -247,7 +248,7 @@ Profile StackCollector::snapshot(const ProfileRecipe& recipe) {
 
   Profile profile = std::move(builder).finish();
   python_.add_notes(profile);
-  forget_stacks(interval.end_ns);
+  if (!interval.is_last) forget_stacks(interval.end_ns);
   std::ranges::move(processes_.notes(), std::back_inserter(profile.info.notes));
   std::ranges::move(photos_.notes(), std::back_inserter(profile.info.notes));
   if (lacks_python_frames_) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/units.h"
 #include "kernel/bpf_maps.h"
 
 namespace tracelet {
@@ -14,6 +13,20 @@ void Trace::stop_reading(int fd) {
   for (auto& [watched, read] : readers_) {
     if (watched == fd) watched = -1;
   }
+}
+
+void Trace::on_tick(std::function<bool()> work, uint64_t period_ns) {
+  tickers_.push_back(std::move(work));
+  tick_ns_ = std::min(tick_ns_, period_ns);
+}
+
+void Trace::on_cpu_online(std::function<void(uint32_t)> reopen) {
+  reopeners_.push_back(std::move(reopen));
+  if (cpu_arrivals_) return;
+  on_readable(cpu_arrivals_.emplace().descriptor(), [this] {
+    const std::optional<uint32_t> cpu = cpu_arrivals_->next();
+    for (size_t at = 0; cpu && at < reopeners_.size(); ++at) reopeners_[at](*cpu);
+  });
 }
 
 void Trace::begin_interval() {
@@ -29,7 +42,6 @@ void Trace::start() {
 }
 
 void Trace::serve(uint64_t until_ns) {
-  constexpr uint64_t kTickNs = 100 * kMillisecondNs;
   std::vector<pollfd> watched;
   for (const auto& [fd, read] : readers_) watched.push_back({.fd = fd, .events = POLLIN});
   const uint64_t now_ns = monotonic_ns();
@@ -50,7 +62,7 @@ void Trace::serve(uint64_t until_ns) {
   // Ticks come faster while the trace is young, when a command is starting.
   const uint64_t done_ns = monotonic_ns();
   next_tick_ns_ =
-      busy ? 0 : done_ns + std::clamp(done_ns - trace_start_ns_, kMillisecondNs, kTickNs);
+      busy ? 0 : done_ns + std::clamp(done_ns - trace_start_ns_, kMillisecondNs, tick_ns_);
 }
 
 void Trace::end_interval(bool is_last) {

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/units.h"
+#include "kernel/cpus.h"
 #include "process/cgroup_names.h"
 #include "process/target.h"
 
@@ -30,6 +32,10 @@ class Trace {
  public:
   using Callback = std::function<void()>;
 
+  static constexpr uint64_t kTickNs = 100 * kMillisecondNs;
+  // For work that a read announces when it is urgent. Waking from idle costs more than 10 samples.
+  static constexpr uint64_t kSlowTickNs = 500 * kMillisecondNs;
+
   // `command_pid` is that of the target's command, if it has one.
   Trace(Target target, uint32_t command_pid)
       : target_(std::move(target)), command_pid_(command_pid), cgroups_(target_.hierarchy()) {}
@@ -46,8 +52,11 @@ class Trace {
   void on_interval_end(Callback settle) { settlers_.push_back(std::move(settle)); }
   void on_readable(int fd, Callback read) { readers_.emplace_back(fd, std::move(read)); }
   void stop_reading(int fd);
-  // Called after any read and at least every 100 ms; again at once for as long as it returns true.
-  void on_tick(std::function<bool()> work) { tickers_.push_back(std::move(work)); }
+  // Called after any read and at least this often; again at once for as long as it returns true.
+  void on_tick(std::function<bool()> work, uint64_t period_ns = kTickNs);
+  // The kernel ends a CPU's own perf events when it goes offline, and does not bring them back. By
+  // the time of the call the CPU may have gone again, or have come twice.
+  void on_cpu_online(std::function<void(uint32_t)> reopen);
   // A BPF program joins the trace, with a way to tell whether any thread is a target now.
   void add_filter(std::function<bool()> matches_any) {
     filter_ = std::move(matches_any);
@@ -73,6 +82,7 @@ class Trace {
   uint32_t command_pid_;
   CgroupNames cgroups_;
   uint64_t trace_start_ns_ = 0;
+  uint64_t tick_ns_ = kSlowTickNs;
   uint64_t next_tick_ns_ = 0;
   Interval current_;
   Interval ended_;
@@ -82,6 +92,8 @@ class Trace {
   std::vector<Callback> settlers_;
   std::vector<std::pair<int, Callback>> readers_;
   std::vector<std::function<bool()>> tickers_;
+  std::optional<CpuArrivals> cpu_arrivals_;
+  std::vector<std::function<void(uint32_t)>> reopeners_;
 };
 
 }  // namespace tracelet

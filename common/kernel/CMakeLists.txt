@@ -1,7 +1,5 @@
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET GLOBAL libbpf)
 target_link_libraries(tracelet_kernel PUBLIC PkgConfig::libbpf tracelet_bpf)
-find_package(ZLIB REQUIRED)
-target_link_libraries(tracelet_kernel PRIVATE ZLIB::ZLIB)
 
 # The names of system calls come from the C library's headers at build time.
 execute_process(COMMAND ${CMAKE_C_COMPILER} --sysroot=${CMAKE_SYSROOT}/ -E -dM -xc /dev/null

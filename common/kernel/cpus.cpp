@@ -1,5 +1,9 @@
 #include "kernel/cpus.h"
 
+#include <linux/netlink.h>
+#include <sys/socket.h>
+
+#include <array>
 #include <set>
 
 #include "base/error.h"
@@ -27,6 +31,23 @@ std::vector<uint32_t> online_cpus() {
   if (!cpus)
     throw Error("cannot read the list of CPUs in /sys", "Mount it: mount -t sysfs sysfs /sys");
   return *cpus;
+}
+
+CpuArrivals::CpuArrivals()
+    : uevents_(
+          socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT)) {
+  const sockaddr_nl from_kernel{.nl_family = AF_NETLINK, .nl_groups = 1};
+  const auto* const address = reinterpret_cast<const sockaddr*>(&from_kernel);
+  if (bind(uevents_.get(), address, sizeof from_kernel) != 0) uevents_ = Fd();
+}
+
+std::optional<uint32_t> CpuArrivals::next() const {
+  constexpr std::string_view kArrival = "online@/devices/system/cpu/cpu";
+  std::array<char, 64> start{};
+  recv(uevents_.get(), start.data(), start.size() - 1, 0);
+  const std::string_view subject = start.data();
+  if (!subject.starts_with(kArrival)) return std::nullopt;
+  return parse_integer<uint32_t>(subject.substr(kArrival.size()));
 }
 
 }  // namespace tracelet

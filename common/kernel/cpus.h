@@ -1,10 +1,12 @@
-// Lists of CPUs, as the kernel and perf write them: "0-3,8".
+// Lists of CPUs, as the kernel and perf write them ("0-3,8"), and news of CPUs that come online.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>
+
+#include "base/handles.h"
 
 namespace tracelet {
 
@@ -14,5 +16,19 @@ inline constexpr uint32_t kMaxCpus = 8192;
 std::optional<std::vector<uint32_t>> parse_cpu_list(std::string_view text);
 
 std::vector<uint32_t> online_cpus();
+
+// From the kernel's news of devices, which any user may hear.
+class CpuArrivals {
+ public:
+  CpuArrivals();
+
+  // Negative in a sandbox that forbids netlink.
+  int descriptor() const { return uevents_.get(); }
+  // Reads one piece of news, which may be of another device.
+  std::optional<uint32_t> next() const;
+
+ private:
+  Fd uevents_;
+};
 
 }  // namespace tracelet

@@ -29,6 +29,10 @@ bool has_perf_format_lost();
 const std::string& missing_features();
 inline bool needs_portable_programs() { return !missing_features().empty(); }
 
+// Whether a program can learn for how long a perf counter was enabled and running. Debian's Linux
+// 6.12.122 offers bpf_perf_event_read_value() to no type of program.
+bool bpf_reads_counter_times();
+
 bool has_tracepoint(const std::string& name);
 
 }  // namespace tracelet

@@ -1,9 +1,9 @@
 #include "kernel/portable_object.h"
 
 #include <bpf/bpf.h>
+#include <libdeflate.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cstring>
@@ -20,19 +20,14 @@ namespace {
 constexpr const char* kLogCure = "--verbose shows the kernel's reason.";
 
 std::string inflated_object(std::string_view compressed) {
-  constexpr int kGzipWindowBits = MAX_WBITS + 16;
   uint32_t size_bytes = 0;  // gzip ends with it
   std::memcpy(&size_bytes, compressed.end() - sizeof size_bytes, sizeof size_bytes);
-  std::string input(compressed);
   std::string bytes(size_bytes, '\0');
-  z_stream stream{.next_in = reinterpret_cast<Bytef*>(input.data()),
-                  .avail_in = static_cast<uInt>(input.size()),
-                  .next_out = reinterpret_cast<Bytef*>(bytes.data()),
-                  .avail_out = size_bytes};
-  const bool is_whole =
-      inflateInit2(&stream, kGzipWindowBits) == Z_OK && inflate(&stream, Z_FINISH) == Z_STREAM_END;
-  inflateEnd(&stream);
-  if (!is_whole) throw std::bad_alloc();
+  const Handle<libdeflate_decompressor, libdeflate_free_decompressor> gzip(
+      libdeflate_alloc_decompressor());
+  if (!gzip || libdeflate_gzip_decompress(gzip.get(), compressed.data(), compressed.size(),
+                                          bytes.data(), size_bytes, nullptr) != LIBDEFLATE_SUCCESS)
+    throw std::bad_alloc();
   return bytes;
 }
 

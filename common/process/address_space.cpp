@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "base/files.h"
 #include "base/text.h"
 
 namespace tracelet {
@@ -41,6 +42,8 @@ AddressSpace AddressSpace::parse(std::string_view maps) {
   }
   return space;
 }
+
+AddressSpace AddressSpace::own() { return parse(read_file("/proc/self/maps").value_or("")); }
 
 void AddressSpace::add(CodeMapping mapping) {
   const auto first = std::ranges::upper_bound(mappings_, mapping.start, {}, &CodeMapping::end);

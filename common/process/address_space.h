@@ -37,6 +37,7 @@ class AddressSpace {
  public:
   // The text of /proc/PID/maps.
   static AddressSpace parse(std::string_view maps);
+  static AddressSpace own();
 
   // Replaces whatever it overlaps. The kernel does not report unmapping, and there is no need: no
   // pc lies in a stale mapping until something else is mapped there.

@@ -165,7 +165,7 @@ const CodeModule& CodeModules::of_vdso(const CodeMapping& mapping) {
   HeldModule& held = vdsos_[is_32_bit];
   if (held || is_full()) return held ? *held : (*this)[0];
   std::shared_ptr<const ElfFile> file;
-  const AddressSpace own = AddressSpace::parse(read_file("/proc/self/maps").value_or(""));
+  const AddressSpace own = AddressSpace::own();
   for (const CodeMapping& vdso : own.mappings()) {
     if (!vdso.is_vdso() || is_32_bit) continue;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)

@@ -20,12 +20,13 @@ std::optional<UserAccount> command_account(const SessionOptions& options) {
   return UserAccount(*user);
 }
 
-std::unique_ptr<ChildProcess> hold_command(const SessionOptions& options) {
+std::unique_ptr<ChildProcess> hold_command(const SessionOptions& options,
+                                           const std::optional<UserAccount>& account) {
   check_target(options.target);
   if (options.target.command.empty()) return nullptr;
   const ChildOptions child{.stdout_to_stderr = options.output.stdout_is_parsed(),
                            .off_terminal = options.takes_terminal,
-                           .account = command_account(options)};
+                           .account = account};
   return std::make_unique<ChildProcess>(options.target.command, child);
 }
 
@@ -48,14 +49,15 @@ std::string ending_words(const SessionOptions& options) {
   return "... Hit Ctrl-C to end.";
 }
 
-void tell_target_notes(const SessionOptions& options, const Trace& trace) {
+void tell_target_notes(const SessionOptions& options, const Trace& trace,
+                       const std::optional<UserAccount>& account) {
   const Target& target = options.target;
   if (target.traces_command() && base_name(target.command.front()) == "sleep") {
     tell(
         "Note: this traces 'sleep' itself. To trace the whole system for N seconds, use --duration "
         "N.");
   }
-  if (const std::optional<UserAccount> account = command_account(options)) {
+  if (account) {
     tell(fmt::format("Note: '{}' runs as {}, who ran sudo. To run it as root, add --as-root.",
                      target.command.front(), account->name));
   }
@@ -69,14 +71,15 @@ void tell_target_notes(const SessionOptions& options, const Trace& trace) {
 Session::Session(const SessionOptions& options)
     : options_(with_output_interval(options)),
       outputs_(options_.output, options.kind),
-      child_(hold_command(options)),
+      account_(command_account(options)),
+      child_(hold_command(options, account_)),
       trace_(options.target, child_ ? child_->pid() : 0) {
   set_bpf_log(options.verbose);
   raise_open_file_limit();
 }
 
 void Session::start(const std::string& subject) {
-  if (options_.announces) tell_target_notes(options_, trace_);
+  if (options_.announces) tell_target_notes(options_, trace_, account_);
   stop_ = std::make_unique<StopConditions>(trace_, child_.get());
   trace_.start();
   if (options_.duration_ns > 0) deadline_ns_ = trace_.start_ns() + options_.duration_ns;

@@ -57,6 +57,7 @@ class Session {
  private:
   SessionOptions options_;
   Outputs outputs_;
+  std::optional<UserAccount> account_;  // the command's, if it is not ours
   std::unique_ptr<ChildProcess> child_;
   Trace trace_;
   std::unique_ptr<StopConditions> stop_;

@@ -42,11 +42,14 @@ StopConditions::StopConditions(Trace& trace, const ChildProcess* child)
       next_check_ns_ = 0;
     });
   }
-  if (trace.target().pids.empty() && trace.target().tids.empty() && !trace.target().cgroup) return;
-  trace.on_tick([this] {
+  const Target& target = trace.target();
+  if (target.pids.empty() && target.tids.empty() && !target.cgroup) return;
+  const bool is_polled = !target.tids.empty() || target.children || target.cgroup;
+  const auto check = [this] {
     check_targets();
     return false;
-  });
+  };
+  trace.on_tick(check, is_polled ? Trace::kTickNs : Trace::kSlowTickNs);
 }
 
 void StopConditions::read_signal() {
