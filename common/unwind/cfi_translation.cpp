@@ -78,7 +78,8 @@ unwind_place place_in_register(uint64_t number, uint16_t machine) {
   return place ? unwind_place{.base = place->base, .how = UNWIND_VALUE} : kUnknownPlace;
 }
 
-unwind_place translate_place(Operations operations, uint16_t machine) {
+// `frame` says where the CFA is.
+unwind_place translate_place(Operations operations, uint16_t machine, const unwind_rule& frame) {
   if (operations.size() == 1 && operations[0].atom == DW_OP_regx)
     return place_in_register(operations[0].number, machine);
   // libdw starts every other description with the CFA, whether or not the rest uses it.
@@ -92,42 +93,50 @@ unwind_place translate_place(Operations operations, uint16_t machine) {
                 ? RegisterOffset{UNWIND_CFA, static_cast<int64_t>(operations[0].number)}
                 : register_offset(operations[0], machine);
   }
-  if (!place || !std::in_range<int16_t>(place->offset)) return kUnknownPlace;
+  if (!place || !std::in_range<int32_t>(place->offset)) return kUnknownPlace;
+  // arm64 saves registers at the bottom of a frame, which in a large one is far from the CFA.
+  if (!std::in_range<int16_t>(place->offset) && place->base == UNWIND_CFA &&
+      frame.kind == RULE_PLAIN)
+    place = RegisterOffset{frame.cfa_register, frame.cfa_offset + place->offset};
+  if (!std::in_range<int16_t>(place->offset)) return kUnknownPlace;
   return {static_cast<int16_t>(place->offset), place->base,
           static_cast<uint8_t>(is_value ? UNWIND_VALUE : UNWIND_SAVED)};
 }
 
 // Nothing for a register that the row calls undefined.
-std::optional<unwind_place> place_of(Dwarf_Frame& row, int number, uint16_t machine) {
+std::optional<unwind_place> place_of(Dwarf_Frame& row, int number, uint16_t machine,
+                                     const unwind_rule& frame) {
   std::array<Dwarf_Op, 3> storage{};
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
   if (dwarf_frame_register(&row, number, storage.data(), &operations, &count) != 0)
     return kUnknownPlace;
-  if (count > 0) return translate_place({operations, count}, machine);
+  if (count > 0) return translate_place({operations, count}, machine, frame);
   return operations == nullptr ? std::optional(kSamePlace) : std::nullopt;
 }
 
 // Nothing if the return address is undefined, which is how _start and a thread's first function say
 // what they are.
-std::optional<unwind_rule> x86_places(Dwarf_Frame& row, int return_register) {
+std::optional<unwind_rule> x86_places(Dwarf_Frame& row, int return_register, unwind_rule rule) {
   // libdw's defaults wrongly leave rbx undefined.
-  const auto place = [&row](int number) {
-    return place_of(row, number, EM_X86_64).value_or(kSamePlace);
+  const auto place = [&](int number) {
+    return place_of(row, number, EM_X86_64, rule).value_or(kSamePlace);
   };
-  const unwind_rule rule{
-      .return_address = place(return_register), .bp = place(UNWIND_BP), .bx = place(UNWIND_BX)};
+  rule.return_address = place(return_register);
+  rule.bp = place(UNWIND_BP);
+  rule.bx = place(UNWIND_BX);
   return rule.return_address.how == UNWIND_SAME ? std::nullopt : std::optional(rule);
 }
 
-std::optional<unwind_rule> arm64_places(Dwarf_Frame& row, int return_register) {
-  const std::optional<unwind_place> saved = place_of(row, return_register, EM_AARCH64);
+std::optional<unwind_rule> arm64_places(Dwarf_Frame& row, int return_register, unwind_rule rule) {
+  const std::optional<unwind_place> saved = place_of(row, return_register, EM_AARCH64, rule);
   // Assembly may name a scratch register instead, which is undefined by default.
   if (!saved && return_register == ARM64_LINK) return std::nullopt;
   const bool is_moved = saved && saved->how != UNWIND_SAME;
-  return {{.return_address = is_moved ? *saved : place_in_register(return_register, EM_AARCH64),
-           .bp = place_of(row, ARM64_FP, EM_AARCH64).value_or(kUnknownPlace),
-           .bx = kUnknownPlace}};
+  rule.return_address = is_moved ? *saved : place_in_register(return_register, EM_AARCH64);
+  rule.bp = place_of(row, ARM64_FP, EM_AARCH64, rule).value_or(kUnknownPlace);
+  rule.bx = kUnknownPlace;
+  return rule;
 }
 
 }  // namespace
@@ -135,18 +144,18 @@ std::optional<unwind_rule> arm64_places(Dwarf_Frame& row, int return_register) {
 unwind_rule translate_row(Dwarf_Frame& row, uint16_t machine) {
   bool is_signal_frame = false;
   const int return_register = dwarf_frame_info(&row, nullptr, nullptr, &is_signal_frame);
-  const std::optional<unwind_rule> places =
-      machine == EM_AARCH64 ? arm64_places(row, return_register) : x86_places(row, return_register);
-  if (!places) return {.kind = RULE_ROOT};
-  unwind_rule rule = *places;
+  unwind_rule frame{};
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
-  if (dwarf_frame_cfa(&row, &operations, &count) != 0 ||
-      !translate_cfa({operations, count}, machine, rule)) {
-    return {.kind = RULE_NO_CFI};
-  }
-  if (is_signal_frame && rule.kind == RULE_INDIRECT) rule.kind = RULE_SIGNAL;
-  return rule;
+  const bool has_cfa = dwarf_frame_cfa(&row, &operations, &count) == 0 &&
+                       translate_cfa({operations, count}, machine, frame);
+  std::optional<unwind_rule> rule = machine == EM_AARCH64
+                                        ? arm64_places(row, return_register, frame)
+                                        : x86_places(row, return_register, frame);
+  if (!rule) return {.kind = RULE_ROOT};
+  if (!has_cfa) return {.kind = RULE_NO_CFI};
+  if (is_signal_frame && rule->kind == RULE_INDIRECT) rule->kind = RULE_SIGNAL;
+  return *rule;
 }
 
 unwind_rule entry_rule(uint16_t machine) {

@@ -10,6 +10,7 @@
 #include "elf/symbol_table.h"
 #include "tests/support/paths.h"
 #include "tests/support/process.h"
+#include "tests/unwind/both_rules.h"
 #include "unwind/arm64_code.h"
 #include "unwind/unwinder.h"
 
@@ -31,27 +32,10 @@ bool finds_same_caller(const unwind_rule& one, const unwind_rule& other) {
 TEST(Arm64Rules, FromInstructionsAgreeWithTheCompilersCfi) {
   const auto file = arm64_c_library();
   ASSERT_TRUE(file) << "Install libc6-arm64-cross.";
-  const Section& text = *file->section(".text");
-  const std::string code = file->bytes(text);
-  std::vector<uint32_t> exported;
-  for (const ElfAddress start : SymbolTable(file, SHT_DYNSYM).starts())
-    exported.push_back(start - text.address);
-  const std::vector<InferredRule> inferred = infer_rules(EM_AARCH64, code, exported);
-
-  FileRules described(file);
-  double compared = 0;
-  double agreed = 0;
-  for (const FunctionRange& function : function_ranges(*file)) {
-    for (uint64_t offset = function.start - text.address;
-         offset < std::min(function.end - text.address, code.size()); offset += 4) {
-      const unwind_rule truth = described.span_at(text.offset + offset).rule;
-      const Flow flow = arm64_flow(ByteReader(code, offset).read<uint32_t>()).flow;
-      if (flow == Flow::padding || truth.kind != RULE_PLAIN) continue;
-      const auto next = std::ranges::upper_bound(inferred, offset, {}, &InferredRule::offset);
-      ++compared;
-      agreed += finds_same_caller(std::prev(next)->rule, truth) ? 1 : 0;
-    }
-  }
+  const auto decode = [](std::string_view code) {
+    return Decoded{4, arm64_flow(ByteReader(code).read<uint32_t>()).flow == Flow::padding};
+  };
+  const auto [compared, agreed] = compare_with_cfi(file, decode, finds_same_caller);
   ASSERT_GT(compared, 200'000);
   EXPECT_GT(agreed / compared, 0.98);
 }

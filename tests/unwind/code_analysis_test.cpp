@@ -7,8 +7,7 @@
 #include <algorithm>
 #include <random>
 
-#include "elf/symbol_table.h"
-#include "unwind/file_rules.h"
+#include "tests/unwind/both_rules.h"
 #include "unwind/instruction.h"
 
 namespace tracelet {
@@ -36,32 +35,15 @@ TEST(Instruction, LengthsAddUpToEachFunctionOfTheCLibrary) {
 }
 
 TEST(CodeAnalysis, AgreesWithTheCompilersCfiOnAStrippedLibrary) {
-  const auto file = c_library();
-  const Section& text = *file->section(".text");
-  const std::string code = file->bytes(text);
-  std::vector<uint32_t> exported;
-  for (const ElfAddress start : SymbolTable(file, SHT_DYNSYM).starts())
-    exported.push_back(start - text.address);
-  const std::vector<InferredRule> inferred = infer_rules(EM_X86_64, code, exported);
-
-  FileRules described(file);
-  double compared = 0;
-  double agreed = 0;
-  for (const FunctionRange& function : function_ranges(*file)) {
-    for (uint64_t offset = function.start - text.address;
-         offset < std::min(function.end - text.address, code.size());) {
-      const auto instruction = decode_instruction(std::string_view(code).substr(offset));
-      if (!instruction) break;
-      const unwind_rule truth = described.span_at(text.offset + offset).rule;
-      const unwind_rule& rule =
-          std::prev(std::ranges::upper_bound(inferred, offset, {}, &InferredRule::offset))->rule;
-      offset += instruction->size_bytes;
-      if (instruction->opcode == 0x11f || truth.kind != RULE_PLAIN) continue;  // padding never runs
-      ++compared;
-      agreed +=
-          rule.cfa_register == truth.cfa_register && rule.cfa_offset == truth.cfa_offset ? 1 : 0;
-    }
-  }
+  const auto decode = [](std::string_view code) {
+    const auto instruction = decode_instruction(code);
+    return instruction ? test::Decoded{instruction->size_bytes, instruction->opcode == 0x11f}
+                       : test::Decoded{};
+  };
+  const auto [compared, agreed] = test::compare_with_cfi(
+      c_library(), decode, [](const unwind_rule& rule, const unwind_rule& truth) {
+        return rule.cfa_register == truth.cfa_register && rule.cfa_offset == truth.cfa_offset;
+      });
   ASSERT_GT(compared, 200'000);
   EXPECT_GT(agreed / compared, 0.99);
 }
