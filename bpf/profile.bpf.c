@@ -45,7 +45,7 @@ static __always_inline bool is_due(__u32 tag) {
 SEC("perf_event")
 int on_sample(struct bpf_perf_event_data* sample) {
   if (is_sampled(current_task()) && is_due(0))
-    count_current_stack(sample, CONTEXT_INTERRUPT, 0, sample->sample_period * config.period);
+    count_sampled_stack(sample, 0, sample->sample_period * config.period);
   return 0;
 }
 

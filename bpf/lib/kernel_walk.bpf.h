@@ -4,6 +4,10 @@
 #include "bpf/lib/stack_window.bpf.h"
 
 #define CODE_CACHE_BITS 10
+#define CACHE_PART_BITS 9
+#define FRAMES_A_TURN 8
+
+_Static_assert(UNWIND_MAX_DEPTH % FRAMES_A_TURN == 0, "the last turn ends at the limit");
 
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
@@ -16,7 +20,7 @@ struct {
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
-  __uint(max_entries, 16384);  // 64 MiB when full
+  __uint(max_entries, MAX_RULE_CHUNKS);  // 64 MiB when full
   __type(key, struct rule_chunk_key);
   __type(value, struct rule_chunk);
 } walk_rows SEC(".maps");
@@ -28,12 +32,19 @@ struct {
   __type(value, struct unwind_rule);
 } walk_rules SEC(".maps");
 
+// As large as a per-CPU value can be. The kernel finds each value through a table of pointers,
+// which would be a second cache miss for every frame if it were long.
+struct code_cache_part {
+  struct cached_code entries[1 << CACHE_PART_BITS];
+};
+
 // With it, a frame that has been seen before costs one lookup.
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, CONTEXT_ITERATOR << CODE_CACHE_BITS);  // iterators do not walk
+  __uint(max_entries,
+         CONTEXT_ITERATOR << (CODE_CACHE_BITS - CACHE_PART_BITS));  // iterators do not walk
   __type(key, __u32);
-  __type(value, struct cached_code);
+  __type(value, struct code_cache_part);
 } walk_cache SEC(".maps");
 
 // The functions marked __noinline are global: the verifier checks each once, by itself, and
@@ -54,25 +65,8 @@ __noinline int search_mapping_chunk(struct stack_scratch* scratch, __u64 index) 
   return 0;
 }
 
-// The index of the rule for a frame: a binary search among its module's chunks, then within one.
-__noinline int search_rows(struct stack_scratch* scratch, __u64 frame) {
-  if (!scratch) return 0;
-  struct rule_chunk_key key = {frame >> FRAME_MODULE_SHIFT, 0};
-  const struct rule_chunk* chunk = bpf_map_lookup_elem(&walk_rows, &key);
-  if (!chunk) return 0;
-  const __u64 offset = (__u32)frame;
-  const __u32 chunk_count = chunk->chunk_count;
-  volatile __u32* low = &scratch->chunk;
-  *low = 0;
-  for (__u32 step = 1U << (RULE_CHUNK_BITS - 1); step > 0; step /= 2) {
-    key.index = *low + step;
-    chunk = key.index < chunk_count ? bpf_map_lookup_elem(&walk_rows, &key) : NULL;
-    if (chunk && chunk->offsets[0] <= offset) *low = key.index;
-  }
-  key.index = *low;
-  chunk = bpf_map_lookup_elem(&walk_rows, &key);
-  if (!chunk) return 0;
-  // Without branches, or the verifier would follow each of the 512 ways through.
+// Without branches, or the verifier would follow each of the 512 ways through.
+static __always_inline __u32 search_chunk(const struct rule_chunk* chunk, __u64 offset) {
   __u64 row = 0;
   for (__u64 step = ROWS_PER_CHUNK / 2; step > 0; step /= 2) {
     __u64 difference = chunk->offsets[(row + step) % ROWS_PER_CHUNK] - offset - 1;
@@ -80,7 +74,32 @@ __noinline int search_rows(struct stack_scratch* scratch, __u64 frame) {
     row += (difference >> 63) * step;
     barrier_var(row);
   }
-  return chunk->rules[row % ROWS_PER_CHUNK];
+  return chunk->values[row % ROWS_PER_CHUNK];
+}
+
+// The index of the chunk that has a frame's row. Most modules have one chunk of directory.
+__noinline int search_directory(struct stack_scratch* scratch, __u64 frame) {
+  struct rule_chunk_key key = {frame >> FRAME_MODULE_SHIFT, 0};
+  const struct rule_chunk* chunk = bpf_map_lookup_elem(&walk_rows, &key);
+  if (!scratch || !chunk) return -1;
+  const __u32 directory_chunks = chunk->directory_chunks;
+  volatile __u32* low = &scratch->chunk;
+  *low = 0;
+  for (__u32 step = MAX_DIRECTORY_CHUNKS / 2; step > 0; step /= 2) {
+    key.index = *low + step;
+    chunk = key.index < directory_chunks ? bpf_map_lookup_elem(&walk_rows, &key) : NULL;
+    if (chunk && chunk->offsets[0] <= (__u32)frame) *low = key.index;
+  }
+  key.index = *low;
+  chunk = bpf_map_lookup_elem(&walk_rows, &key);
+  return chunk ? (int)search_chunk(chunk, (__u32)frame) : -1;
+}
+
+// The index of the rule for a frame.
+static __always_inline __u32 search_rows(struct stack_scratch* scratch, __u64 frame) {
+  const struct rule_chunk_key key = {frame >> FRAME_MODULE_SHIFT, search_directory(scratch, frame)};
+  const struct rule_chunk* chunk = bpf_map_lookup_elem(&walk_rows, &key);
+  return chunk ? search_chunk(chunk, (__u32)frame) : 0;
 }
 
 // Puts what the tables say of the cursor's pc in the scratch. 0 if the pc is in no mapping.
@@ -104,10 +123,6 @@ __noinline int search_code(struct stack_scratch* scratch) {
   return 1;
 }
 
-__noinline int step_to_caller(struct stack_scratch* scratch, const struct unwind_rule* rule) {
-  return scratch && rule ? unwind_step(scratch, &scratch->cursor, rule) : WALK_NO_CFI;
-}
-
 // An unreadable page proves nothing: a forked child maps a file's pages only as it touches them.
 static __always_inline bool is_replaced(struct stack_scratch* scratch, struct code_check check) {
   if (!check.address || check.address == scratch->checked_address) return false;
@@ -123,8 +138,10 @@ __noinline int walk_one_frame(struct stack_scratch* scratch) {
   const __u64 pc = scratch->cursor.pc;
   const __u32 index =
       scratch->context << CODE_CACHE_BITS | mix_hash(scratch->layout, pc) >> (64 - CODE_CACHE_BITS);
-  struct cached_code* code = bpf_map_lookup_elem(&walk_cache, &index);
-  if (!code) return WALK_NEEDS_COPY;
+  const __u32 part_index = index >> CACHE_PART_BITS;
+  struct code_cache_part* part = bpf_map_lookup_elem(&walk_cache, &part_index);
+  if (!part) return WALK_NEEDS_COPY;
+  struct cached_code* code = &part->entries[index % (1 << CACHE_PART_BITS)];
   if (code->pc != pc || code->layout != scratch->layout) {
     if (!search_code(scratch)) return scratch->cursor.guessed ? WALK_NO_CFI : WALK_NEEDS_COPY;
     if (scratch->code.rule.kind == RULE_NOT_LOADED) return WALK_NEEDS_COPY;
@@ -139,12 +156,17 @@ __noinline int walk_one_frame(struct stack_scratch* scratch) {
   scratch->stack_pointers[scratch->frames.user_depth++ % UNWIND_MAX_DEPTH] =
       scratch->cursor.registers[UNWIND_SP];
   scratch->hash = mix_hash(scratch->hash, code->frame);
-  return step_to_caller(scratch, &code->rule);
+  return unwind_step(scratch, &scratch->cursor, &code->rule);
 }
 
-static long walk_until_done(__u32 depth, struct stack_scratch** scratch) {
-  (*scratch)->frames.end = walk_one_frame(*scratch);
-  return (*scratch)->frames.end != WALK_CONTINUES;
+// Several frames a turn, because a call costs as much as the rest of a frame.
+static long walk_until_done(__u32 turn, struct stack_scratch** argument) {
+  struct stack_scratch* scratch = *argument;
+  for (int frame = 0; frame < FRAMES_A_TURN; ++frame) {
+    scratch->frames.end = walk_one_frame(scratch);
+    if (scratch->frames.end != WALK_CONTINUES) return 1;
+  }
+  return 0;
 }
 
 // Appends user frames to the scratch's, starting from its registers. Returns a walk_result.
@@ -158,6 +180,6 @@ static __always_inline __u32 walk_in_kernel(struct stack_scratch* scratch) {
   close_window(scratch);
   scratch->cursor = scratch->start.cursor;
   struct stack_scratch* argument = scratch;
-  bpf_loop(UNWIND_MAX_DEPTH, walk_until_done, &argument, 0);
+  bpf_loop(UNWIND_MAX_DEPTH / FRAMES_A_TURN, walk_until_done, &argument, 0);
   return scratch->frames.end == WALK_CONTINUES ? WALK_DEPTH_LIMIT : scratch->frames.end;
 }

@@ -20,9 +20,10 @@ struct python_frames_record {
   struct record_header header;
   __u32 layout;
   __u32 depth;
-  __u32 stack_pointers[UNWIND_MAX_DEPTH];  // low halves, for each frame of the kernel walk
   // Leaf first. Where the chain goes on and could not be followed, the last is unread.
   struct python_frame frames[PYTHON_MAX_DEPTH];
+  // Straight after the last of them, the low half of sp in each frame of the kernel walk.
+  __u32 room_for_stack_pointers[UNWIND_MAX_DEPTH];
 };
 
 // The end of a string, in CPython's own encoding.

@@ -47,12 +47,21 @@ VERIFIED_ONCE int walk_own_python(struct stack_scratch* scratch) {
   return 0;
 }
 
-// Fills in the header of the record, and returns its size.
-static __always_inline __u64 seal_python(struct python_frames_record* record, __u64 stack) {
-  __u64 size_bytes =
-      offsetof(struct python_frames_record, frames) + record->depth * sizeof record->frames[0];
-  barrier_var(size_bytes);
-  if (size_bytes > sizeof *record) size_bytes = sizeof *record;
+// Completes the record with the stack pointers of this many native frames, and returns its size.
+static __always_inline __u64 seal_python(struct python_frames_record* record,
+                                         const struct stack_scratch* scratch, __u64 native_depth,
+                                         __u64 stack) {
+  __u64 frames_bytes = record->depth * sizeof record->frames[0];
+  barrier_var(frames_bytes);
+  if (frames_bytes > sizeof record->frames) frames_bytes = sizeof record->frames;
+  __u64 pointers_bytes = native_depth * sizeof scratch->stack_pointers[0];
+  barrier_var(pointers_bytes);
+  if (pointers_bytes > sizeof scratch->stack_pointers)
+    pointers_bytes = sizeof scratch->stack_pointers;
+  bpf_probe_read_kernel((char*)record->frames + frames_bytes, pointers_bytes,
+                        scratch->stack_pointers);
+  const __u64 size_bytes =
+      offsetof(struct python_frames_record, frames) + frames_bytes + pointers_bytes;
   record->header = record_header(RECORD_PYTHON_FRAMES, size_bytes, stack);
   return size_bytes;
 }
@@ -61,9 +70,8 @@ static __always_inline __u64 seal_python(struct python_frames_record* record, __
 static __always_inline bool send_python(struct stack_scratch* scratch, __u64 stack) {
   struct python_scratch* python = has_python(scratch) ? python_scratch_for(scratch) : NULL;
   if (!python) return true;
-  bpf_probe_read_kernel(python->stack.stack_pointers, sizeof scratch->stack_pointers,
-                        scratch->stack_pointers);
-  return send_record(&python->stack, seal_python(&python->stack, stack), false);
+  const __u64 size_bytes = seal_python(&python->stack, scratch, scratch->frames.user_depth, stack);
+  return send_record(&python->stack, size_bytes, false);
 }
 
 // For a sleepable task iterator.
@@ -74,5 +82,5 @@ static __always_inline void photograph_python(struct seq_file* output,
   scratch->python_layout = PYTHON_ANY;
   walk_python(scratch, task, task);
   struct python_scratch* python = has_python(scratch) ? python_scratch_for(scratch) : NULL;
-  if (python) write_output(output, &python->stack, seal_python(&python->stack, stack));
+  if (python) write_output(output, &python->stack, seal_python(&python->stack, scratch, 0, stack));
 }

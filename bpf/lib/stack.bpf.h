@@ -75,13 +75,14 @@ VERIFIED_ONCE int finish_capture(struct stack_scratch* scratch) {
 }
 
 static __always_inline void read_kernel_frames(void* hook, struct stack_scratch* scratch) {
-  set_kernel_depth(scratch, stack_config.kernel_frames
+  set_kernel_depth(scratch, stack_config.kernel_frames && hook
                                 ? bpf_get_stack(hook, scratch->frames.frames,
                                                 KERNEL_MAX_DEPTH * sizeof(__u64), 0)
                                 : 0);
 }
 
-// The ID of the current thread's stack, or STACK_LOST. `hook` is the program's own argument.
+// The ID of the current thread's stack, or STACK_LOST. `hook` is the program's own argument, or
+// null if the thread is known to have no kernel frames.
 static __always_inline __u64 capture_stack(void* hook, enum stack_context context) {
   struct stack_scratch* scratch = scratch_for(context);
   if (!scratch) return STACK_LOST;
@@ -187,4 +188,13 @@ static __always_inline void count_current_stack(void* hook, enum stack_context c
   const struct stack_event event = {interval, capture_stack(hook, context), tag, 1, weight, now_ns,
                                     now_ns};
   count_stack(current_task(), &event);
+}
+
+static __always_inline bool is_in_user_code(const struct pt_regs* sample) {
+  return (long)sampled_pc(sample) >= 0;  // the kernel has the upper half
+}
+
+// The same for a perf event's sample.
+static __always_inline void count_sampled_stack(void* sample, __u64 tag, __u64 weight) {
+  count_current_stack(is_in_user_code(sample) ? NULL : sample, CONTEXT_INTERRUPT, tag, weight);
 }

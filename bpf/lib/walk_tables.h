@@ -10,7 +10,8 @@
 #define MAPPINGS_PER_CHUNK 40
 #define MAX_MAPPING_CHUNKS 32
 #define ROWS_PER_CHUNK 512
-#define RULE_CHUNK_BITS 15
+#define MAX_DIRECTORY_CHUNKS 32
+#define MAX_RULE_CHUNKS (MAX_DIRECTORY_CHUNKS * ROWS_PER_CHUNK)
 #define MAX_DISTINCT_RULES 32768
 
 // Eight bytes that the file must show at this address, unless the address is 0. A library can be
@@ -44,10 +45,12 @@ struct rule_chunk_key {
   __u32 index;
 };
 
-// A row holds from its file offset to the next row's. The first row has offset 0, unused rows have
-// the highest offset, and chunk 0 is written last.
+// A row holds from its file offset to the next row's. The first row has offset 0, and unused rows
+// have the highest offset. A module's first chunks are its directory, with a row for each of the
+// others: a binary search among those would miss the cache at every step. Chunk 0 is written last.
 struct rule_chunk {
-  __u32 chunk_count;
+  __u32 directory_chunks;
   __u32 offsets[ROWS_PER_CHUNK];
-  __u16 rules[ROWS_PER_CHUNK];  // indexes among the distinct rules; number 0 is RULE_NOT_LOADED
+  // Indexes of chunks, or among the distinct rules, of which number 0 is RULE_NOT_LOADED.
+  __u16 values[ROWS_PER_CHUNK];
 };

@@ -47,9 +47,9 @@ void configure(Probe<syssnoop_bpf>& probe, const CallOptions& options) {
   bpf_program__set_autoload(probe->progs.call_returned_with_stack, options.stacks);
   if (options.stacks) return;
   // With 256 CPUs these would take 60 MiB for nothing.
-  for (const char* const name : {"stack_scratches", "python_scratches", "walk_cache"}) {
-    if (bpf_map* const map = probe.map(name)) bpf_map__set_max_entries(map, 1);
-  }
+  for (const char* const name : {"stack_scratches", "python_scratches"})
+    bpf_map__set_max_entries(probe.map(name), 1);
+  if (bpf_map* const cache = probe.map("walk_cache")) bpf_map__set_autocreate(cache, false);
 }
 
 }  // namespace

@@ -85,9 +85,9 @@ void PythonStacks::read(const record_header& header, std::string_view record) {
   Pending& pending = pending_[header.stack];
   pending.layout = reader.read<uint32_t>();
   pending.frames.resize(std::min<uint32_t>(reader.read<uint32_t>(), PYTHON_MAX_DEPTH));
-  pending.stack_pointers.resize(UNWIND_MAX_DEPTH);
-  for (uint32_t& pointer : pending.stack_pointers) pointer = reader.read<uint32_t>();
   for (python_frame& frame : pending.frames) frame = reader.read<python_frame>();
+  pending.stack_pointers.resize((record.size() - reader.position()) / sizeof(uint32_t));
+  for (uint32_t& pointer : pending.stack_pointers) pointer = reader.read<uint32_t>();
 }
 
 void PythonStacks::check_guess(uint64_t id, const CodeLayout& process) {

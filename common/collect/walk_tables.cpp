@@ -25,6 +25,10 @@ bool put_patiently(const bpf_map* map, const Key& key, const Value& value) {
   return false;
 }
 
+uint32_t chunks_for(size_t rows) {
+  return static_cast<uint32_t>((rows + ROWS_PER_CHUNK - 1) / ROWS_PER_CHUNK);
+}
+
 // True of programs and of the C library.
 bool has_interpreter(const ElfFile& file) {
   return std::ranges::count(file.segments(), PT_INTERP, &Segment::type) > 0;
@@ -148,15 +152,23 @@ uint16_t WalkTables::rule_number(const unwind_rule& rule) {
 }
 
 void WalkTables::upload(const Table& table) {
-  const auto chunk_count =
-      static_cast<uint32_t>((table.offsets.size() + ROWS_PER_CHUNK - 1) / ROWS_PER_CHUNK);
+  const uint32_t row_chunks = chunks_for(table.offsets.size());
+  const uint32_t directory_chunks = chunks_for(row_chunks);
+  Table directory;
+  for (uint32_t index = 0; index < row_chunks; ++index) {
+    directory.offsets.push_back(table.offsets[size_t{index} * ROWS_PER_CHUNK]);
+    directory.rules.push_back(static_cast<uint16_t>(directory_chunks + index));
+  }
+  const uint32_t chunk_count = directory_chunks + row_chunks;
   for (uint32_t index = chunk_count; index-- > 0;) {
-    rule_chunk chunk{.chunk_count = chunk_count};
+    const bool is_directory = index < directory_chunks;
+    const Table& from = is_directory ? directory : table;
+    rule_chunk chunk{.directory_chunks = directory_chunks};
     std::ranges::fill(chunk.offsets, UINT32_MAX);
-    const size_t first = size_t{index} * ROWS_PER_CHUNK;
-    const size_t rows = std::min<size_t>(ROWS_PER_CHUNK, table.offsets.size() - first);
-    std::copy_n(&table.offsets[first], rows, chunk.offsets);
-    std::copy_n(&table.rules[first], rows, chunk.rules);
+    const size_t first = size_t{is_directory ? index : index - directory_chunks} * ROWS_PER_CHUNK;
+    const size_t rows = std::min<size_t>(ROWS_PER_CHUNK, from.offsets.size() - first);
+    std::copy_n(&from.offsets[first], rows, chunk.offsets);
+    std::copy_n(&from.rules[first], rows, chunk.values);
     if (put_patiently(rows_, rule_chunk_key{table.module->number, index}, chunk)) continue;
     while (++index < chunk_count) erase(rows_, rule_chunk_key{table.module->number, index});
     return;
@@ -166,7 +178,7 @@ void WalkTables::upload(const Table& table) {
 
 bool WalkTables::build(uint64_t until_ns) {
   constexpr int kRowsBetweenClockReads = 64;
-  constexpr size_t kMostRows = size_t{ROWS_PER_CHUNK} << (RULE_CHUNK_BITS - 1);
+  constexpr size_t kMostRows = size_t{MAX_DIRECTORY_CHUNKS - 1} * ROWS_PER_CHUNK * ROWS_PER_CHUNK;
   while (!queue_.empty() && monotonic_ns() < until_ns) {
     Table& table = queue_.front();
     FileRules& rules = unwinder_.rules(*table.module);

@@ -233,5 +233,18 @@ TEST(HugeFrames, AreWholeInTheKernelsWalkAndMarkedPastTheCopy) {
   EXPECT_EQ(stacks_by("user").share({"[truncated]"}), 1);
 }
 
+// Its libraries have a million rules each, and so several chunks of directory. With copies this
+// small, only the kernel's walk can reach the root.
+TEST(HugeTables, AreSearchedInTheKernelsWalk) {
+  const ScratchFolder folder;
+  const std::string source = folder.write(
+      "match.cpp", "#include <regex>\nbool f(char* s) { return regex_match(s, std::regex(s)); }");
+  const Outcome outcome =
+      run(tool("profile", {"-F", "199", "--stack-copy-size", "1024", "--json", "--", "clang-16",
+                           "-O2", "-c", "-o", "/dev/null", source}));
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  EXPECT_GE(Stacks(Json::parse(outcome.out)).share({"_start", "cc1_main*"}), 0.3) << outcome.err;
+}
+
 }  // namespace
 }  // namespace tracelet::test
