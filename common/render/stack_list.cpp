@@ -93,16 +93,22 @@ StackList::StackList(std::span<const Profile* const> profiles, const PathStyle& 
 
 void StackList::add(const Profile& profile, uint32_t source, const PathStyle& style) {
   CallPaths paths(profile, style);
-  Interner<SampleKey> path_keys;
+  HashIndex first_with_path;
   LabelNumbers numbers;
   // Room for every stack at once: pages that stay unused cost nothing, and growing copies them all.
   steps_.reserve(steps_.size() + 2 * size_t{profile.stack_count()});
-  const uint32_t first_stack = size();
+  const size_t first_sample = samples_.size();
+  samples_.reserve(first_sample + profile.sample_count());
+  stacks_.reserve(size() + profile.sample_count());
   const auto first_label = static_cast<uint32_t>(labels_.size());
   for (SampleId id = 0; id < profile.sample_count(); ++id) {
-    const uint32_t stack = first_stack + path_keys.intern(call_path_key(profile.key(id)));
-    samples_.push_back({&profile, source, id, stack});
-    if (stack < size()) continue;
+    const SampleKey key = call_path_key(profile.key(id));
+    const SampleId first = first_with_path.find_or_add(Bytewise()(key), id, [&](SampleId other) {
+      return Bytewise()(call_path_key(profile.key(other)), key);
+    });
+    samples_.push_back(
+        {&profile, source, id, first == id ? size() : samples_[first_sample + first].stack});
+    if (first != id) continue;
     const std::vector<Step> path = paths.path(id);
     stacks_.push_back({steps_.size(), path.size()});
     bool in_waker = false;
