@@ -11,13 +11,8 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile bool keeps_histogram = false;
 
-struct submission {
-  struct biotop_key key;
-  char comm[COMM_BYTES];
-  __u64 start_ns;  // 0 for a bio that joined another's request
-  __u32 pid;
-  __u32 bytes;
-};
+// Once the loader has set this, what is still in flight is its own to count.
+volatile bool has_ended = false;
 
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
@@ -42,10 +37,49 @@ struct {
   __type(value, struct duration_histogram);
 } latencies SEC(".maps");
 
+static __always_inline void count_bio(const struct submission* noted, bool is_timed) {
+  static const struct biotop_row empty;
+  struct biotop_key key = noted->key;
+  key.interval = current_interval();
+  struct biotop_row* row = find_or_add(&rows, &key, &empty);
+  if (!row) {
+    count_loss(key.interval, key.is_write, 1, noted->bytes);
+    return;
+  }
+  __builtin_memcpy(row->comm, noted->comm, COMM_BYTES);
+  row->pid = noted->pid;
+  add_to(&row->totals.bytes, noted->bytes, true);
+  if (!noted->start_ns) return;
+  add_to(&row->totals.requests, 1, true);
+  if (!is_timed) {
+    add_to(&row->totals.untimed, 1, true);
+    return;
+  }
+  const __u64 latency_ns = time_between(noted->start_ns, bpf_ktime_get_ns());
+  add_to(&row->totals.total_ns, latency_ns, true);
+  raise_to(&row->totals.max_ns, latency_ns, true);
+  const __u32 half = key.interval & 1;
+  struct duration_histogram* histogram =
+      keeps_histogram ? bpf_map_lookup_elem(&latencies, &half) : NULL;
+  if (histogram) add_duration(histogram, latency_ns, false, false);
+}
+
+static __always_inline int retire_bio(__u64 bio, bool is_timed) {
+  const struct submission* noted = bpf_map_lookup_elem(&in_flight, &bio);
+  if (!noted || has_ended) return 0;
+  count_bio(noted, is_timed);
+  bpf_map_delete_elem(&in_flight, &bio);
+  return 0;
+}
+
 static __always_inline int note_submission(struct bio* bio, bool starts_request) {
   struct task_struct* task = current_task();
   const __u64 interval = current_interval();
-  if (!interval || !is_traced_bio(task, bio)) return 0;
+  if (!interval || has_ended) return 0;
+  // An earlier bio at this address has completed unseen. Whoever submits this one, its completion
+  // must not pass for the other's.
+  retire_bio(address_of(bio), false);
+  if (!is_traced_bio(task, bio)) return 0;
   struct gendisk* disk = disk_of(bio);
   struct submission noted = {.key = {.major = FIELD(disk, major),
                                      .minor = FIELD(disk, first_minor),
@@ -77,36 +111,7 @@ int BPF_PROG(bio_appended) { return note_submission(bio_argument(ctx, 2), false)
 TRACEPOINT(block_bio_frontmerge)
 int BPF_PROG(bio_prepended) { return note_submission(bio_argument(ctx, 2), false); }
 
-static __always_inline void count_completion(const struct submission* noted) {
-  static const struct biotop_row empty;
-  struct biotop_key key = noted->key;
-  key.interval = current_interval();
-  struct biotop_row* row = find_or_add(&rows, &key, &empty);
-  if (!row) {
-    count_loss(key.interval, key.is_write, 1, noted->bytes);
-    return;
-  }
-  __builtin_memcpy(row->comm, noted->comm, COMM_BYTES);
-  row->pid = noted->pid;
-  add_to(&row->totals.bytes, noted->bytes, true);
-  if (!noted->start_ns) return;
-  const __u64 latency_ns = time_between(noted->start_ns, bpf_ktime_get_ns());
-  add_to(&row->totals.requests, 1, true);
-  add_to(&row->totals.total_ns, latency_ns, true);
-  raise_to(&row->totals.max_ns, latency_ns, true);
-  const __u32 half = key.interval & 1;
-  struct duration_histogram* histogram =
-      keeps_histogram ? bpf_map_lookup_elem(&latencies, &half) : NULL;
-  if (histogram) add_duration(histogram, latency_ns, false, false);
-}
-
-LOOP_BODY int complete_bio(__u64 bio) {
-  const struct submission* noted = bpf_map_lookup_elem(&in_flight, &bio);
-  if (!noted) return 0;
-  count_completion(noted);
-  bpf_map_delete_elem(&in_flight, &bio);
-  return 0;
-}
+LOOP_BODY int complete_bio(__u64 bio) { return retire_bio(bio, true); }
 
 static __always_inline long complete_next(__u32 step, struct bio** next) {
   struct bio* bio = *next;

@@ -13,8 +13,18 @@ struct biotop_key {
   __u32 is_writeback;
 };
 
+// A bio between its submission and its completion.
+struct submission {
+  struct biotop_key key;
+  char comm[COMM_BYTES];
+  __u64 start_ns;  // 0 for a bio that joined another's request
+  __u32 pid;
+  __u32 bytes;
+};
+
 struct disk_totals {
   __u64 requests;
+  __u64 untimed;  // those of the requests that were not seen to complete
   __u64 bytes;
   __u64 total_ns;
   __u64 max_ns;

@@ -39,6 +39,14 @@ ProfileRecipe disk_recipe() {
           values};
 }
 
+biotop_row untimed_row(const submission& noted) {
+  const uint64_t requests = noted.start_ns != 0 ? 1 : 0;
+  biotop_row row{.totals = {.requests = requests, .untimed = requests, .bytes = noted.bytes},
+                 .pid = noted.pid};
+  std::ranges::copy(noted.comm, row.comm);
+  return row;
+}
+
 }  // namespace
 
 struct DiskCollector::Parts {
@@ -57,6 +65,7 @@ DiskCollector::DiskCollector(Trace& trace, const DiskOptions& options,
   probe->rodata->keeps_histogram = options.histogram;
   bpf_map__set_max_entries(probe->maps.rows, options.max_rows);
   probe.attach();
+  trace.on_interval_end([&probe] { probe->bss->has_ended = probe.trace().ended().is_last; });
   if (!options.stacks) return;
   parts_->stacks.emplace(parts_->stack_probe.emplace(trace), stack_options).attach();
 }
@@ -64,9 +73,10 @@ DiskCollector::DiskCollector(Trace& trace, const DiskOptions& options,
 DiskCollector::~DiskCollector() = default;
 
 std::vector<DiskRow> DiskCollector::take_rows() {
+  const Interval& ended = parts_->probe.trace().ended();
   std::map<std::tuple<uint64_t, uint64_t, uint32_t, uint32_t, uint32_t>, DiskRow> merged;
   const auto add_row = [&](const biotop_key& key, const biotop_row& counted) {
-    if (!parts_->probe.trace().ended().covers(key.interval)) return false;
+    if (!ended.covers(key.interval)) return false;
     DiskRow& row = merged[{key.id, key.process_start_ns, key.is_writeback, key.major, key.minor}];
     row.pid = static_cast<uint32_t>(counted.pid);
     row.comm = key.is_writeback != 0 ? "[writeback]" : field_text(counted.comm);
@@ -75,11 +85,20 @@ std::vector<DiskRow> DiskCollector::take_rows() {
     row.major = key.major;
     row.minor = key.minor;
     disk_totals& sums = key.is_write != 0 ? row.writes : row.reads;
-    sums = {sums.requests + counted.totals.requests, sums.bytes + counted.totals.bytes,
-            sums.total_ns + counted.totals.total_ns, std::max(sums.max_ns, counted.totals.max_ns)};
+    sums.requests += counted.totals.requests;
+    sums.untimed += counted.totals.untimed;
+    sums.bytes += counted.totals.bytes;
+    sums.total_ns += counted.totals.total_ns;
+    sums.max_ns = std::max(sums.max_ns, counted.totals.max_ns);
     return true;
   };
   take_entries<biotop_key, biotop_row>(parts_->probe->maps.rows, add_row);
+  if (ended.is_last) {
+    take_entries<uint64_t, submission>(parts_->probe->maps.in_flight,
+                                       [&](uint64_t /*bio*/, const submission& noted) {
+                                         return add_row(noted.key, untimed_row(noted));
+                                       });
+  }
   std::vector<DiskRow> rows;
   rows.reserve(merged.size());
   for (auto& [key, row] : merged) rows.push_back(std::move(row));
@@ -94,8 +113,8 @@ DiskCounts DiskCollector::snapshot() {
   if (counts.lost > 0) {
     counts.rows.push_back({.comm = std::string(kLostMarker),
                            .disk = "?",
-                           .reads = {losses[0].events, losses[0].weight},
-                           .writes = {losses[1].events, losses[1].weight}});
+                           .reads = {.requests = losses[0].events, .bytes = losses[0].weight},
+                           .writes = {.requests = losses[1].events, .bytes = losses[1].weight}});
   }
   if (probe->rodata->keeps_histogram) {
     Histogram& latencies = counts.latencies.emplace();

@@ -1,5 +1,7 @@
 #include "session/disk_report.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/files.h"
@@ -55,8 +57,8 @@ Table disk_lines(const std::vector<DiskRow>& rows, DiskOrder order) {
   for (const auto& [row, direction, totals] : lines) {
     table.rows.push_back({row->pid, row->comm, direction, row->major, row->minor, row->disk,
                           totals.requests, totals.bytes,
-                          totals.total_ns / std::max<uint64_t>(totals.requests, 1), totals.max_ns,
-                          row->cgroup});
+                          totals.total_ns / std::max<uint64_t>(totals.requests - totals.untimed, 1),
+                          totals.max_ns, row->cgroup});
   }
   return table;
 }
@@ -71,7 +73,8 @@ Object disk_object(const DiskRow& row) {
           {"write_bytes", row.writes.bytes},
           {"total_ns", row.reads.total_ns + row.writes.total_ns},
           {"max_ns", std::max(row.reads.max_ns, row.writes.max_ns)},
-          {"cgroup", row.cgroup.empty() ? Value() : Value(row.cgroup)}};
+          {"cgroup", row.cgroup.empty() ? Value() : Value(row.cgroup)},
+          {"untimed", row.reads.untimed + row.writes.untimed}};
 }
 
 std::string disk_text(const DiskCounts& counts, const DiskLayout& layout) {
@@ -94,7 +97,11 @@ Report disk_report(DiskCounts counts, const DiskLayout& layout) {
     if (counts.rows.empty()) report.notes.emplace_back(kNoDiskIo);
   }
   List rows;
-  for (const DiskRow& row : counts.rows) rows.emplace_back(disk_object(row));
+  uint64_t untimed = 0;
+  for (const DiskRow& row : counts.rows) {
+    rows.emplace_back(disk_object(row));
+    untimed += row.reads.untimed + row.writes.untimed;
+  }
   report.fields.emplace_back("rows", std::move(rows));
   if (counts.latencies) report.fields.emplace_back("histogram", counts.latencies->fields());
   report.metrics = disk_metrics(counts);
@@ -103,6 +110,12 @@ Report disk_report(DiskCounts counts, const DiskLayout& layout) {
     report.notes.emplace_back(
         "Warning: some I/O stands under [lost], because a table was full or the kernel skipped a "
         "hook. Raise --max-rows.");
+  }
+  if (untimed > 0) {
+    report.notes.push_back(
+        fmt::format("The latencies leave out {} of the requests: they were still under way at the "
+                    "end, or the kernel did not report their completion.",
+                    format_count(untimed)));
   }
   return report;
 }

@@ -120,11 +120,13 @@ std::vector<Metric> disk_metrics(const DiskCounts& counts) {
   CounterSet requests({"comm", "disk", "direction"},
                       {{"requests_total", "Block I/O requests."},
                        {"bytes_total", "Bytes of block I/O."},
-                       {"seconds_total", "Time that block I/O requests took.", MetricKind::time}});
+                       {"seconds_total", "Time that block I/O requests took.", MetricKind::time},
+                       {"untimed_requests_total", "Requests that were not seen to complete."}});
   for (const DiskRow& row : counts.rows) {
     for (const auto& [direction, io] : {std::pair("read", row.reads), {"write", row.writes}}) {
       if (io.requests + io.bytes == 0) continue;
-      requests.add({row.comm, row.disk, direction}, {io.requests, io.bytes, io.total_ns});
+      requests.add({row.comm, row.disk, direction},
+                   {io.requests, io.bytes, io.total_ns, io.untimed});
     }
   }
   std::vector<Metric> metrics = std::move(requests).metrics();

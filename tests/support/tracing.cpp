@@ -32,6 +32,10 @@ Arguments workload(std::string_view name, const Arguments& arguments) {
   return Arguments{workload_path(name)} + arguments;
 }
 
+Arguments direct_work(long count, long bytes) {
+  return workload("direct_io", {"/var/tmp", std::to_string(count), std::to_string(bytes)});
+}
+
 Workload::Workload(const Arguments& command) : Process(command) { wait_for_out("ready\n"); }
 
 Json Workload::truth() const {

@@ -20,6 +20,8 @@ namespace tracelet::test {
 // Command lines for a program of this build.
 Arguments tool(std::string_view name, const Arguments& arguments = {});
 Arguments workload(std::string_view name, const Arguments& arguments = {});
+// Writes, then reads, this many blocks of this size on a real disk.
+Arguments direct_work(long count, long bytes);
 
 // A workload that has said "ready" and waits to be told to go.
 class Workload : public Process {

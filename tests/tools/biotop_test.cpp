@@ -3,15 +3,12 @@
 
 #include <algorithm>
 
+#include "base/files.h"
 #include "tests/support/guest.h"
 #include "tests/support/tracing.h"
 
 namespace tracelet::test {
 namespace {
-
-Arguments direct_work(long count, long bytes) {
-  return workload("direct_io", {"/var/tmp", std::to_string(count), std::to_string(bytes)});
-}
 
 TEST(Biotop, BytesOfDirectIoAgreeWithProcOnEveryKernel) {
   // Blocks so large that the kernel splits them.
@@ -27,9 +24,19 @@ TEST(Biotop, BytesOfDirectIoAgreeWithProcOnEveryKernel) {
   EXPECT_EQ(row["comm"].text(), "direct_io");
   EXPECT_TRUE(within(0.02, row["read_bytes"].number(), truth["read_bytes"].number()));
   EXPECT_TRUE(within(0.02, row["write_bytes"].number(), truth["write_bytes"].number()));
-  EXPECT_EQ(report["histogram"]["count"].integer(),
+  EXPECT_EQ(report["histogram"]["count"].integer() + row["untimed"].integer(),
             row["reads"].integer() + row["writes"].integer());
   EXPECT_EQ(report["histogram"]["total_ns"].integer(), row["total_ns"].integer());
+}
+
+// Some kernels report no completion now and then: see docs/kernels.md.
+TEST(Biotop, CountsEveryOneOfManyRequests) {
+  const Trace trace =
+      trace_attached("biotop", {"--json", "--interval", "0"}, direct_work(scaled(10000), 4096));
+  const Json rows = trace.report()["rows"];
+  EXPECT_EQ(rows.sum("read_bytes"), trace.truth["read_bytes"].integer());
+  EXPECT_EQ(rows.sum("reads"), trace.truth["events"].integer());
+  EXPECT_EQ(trace.err.find("latencies leave out") != std::string::npos, rows.sum("untimed") > 0);
 }
 
 TEST(Biotop, TextHasBccsColumnsAndCountsEachRequest) {
@@ -59,6 +66,27 @@ GUEST_TEST(Biotop, CountsEachProcessOfTheWholeSystemAndMergedRequestsOnce) {
   EXPECT_EQ(merged["read_bytes"].integer(), truth["read_bytes"].integer());
   EXPECT_EQ(merged["reads"].integer(), 2);
   EXPECT_EQ(rows.row("pid", plain.pid_text())["reads"].integer(), 10);
+}
+
+// A loop device cannot finish a write while the file system beneath it is frozen.
+GUEST_TEST(Biotop, CountsARequestThatOutlastsTheTrace) {
+  const std::string set_up = R"(modprobe loop && truncate -s 1M /var/tmp/backing &&
+      losetup /dev/loop0 /var/tmp/backing && fsfreeze -f /var/tmp)";
+  ASSERT_EQ(run(in_shell(set_up, {})).status, 0);
+  Tracer tracer(tool("biotop", {"--json", "--interval", "0", "--comm", "dd"}));
+  Process writer({"dd", "if=/dev/zero", "of=/dev/loop0", "bs=8k", "count=1", "oflag=direct"});
+  wait_until("the write",
+             [] { return read_file("/sys/block/loop0/inflight").value_or("").ends_with(" 1\n"); });
+  const Outcome outcome = tracer.stop();
+  run({"fsfreeze", "-u", "/var/tmp"});
+  EXPECT_EQ(writer.finish().status, 0);
+  run(in_shell("losetup -d /dev/loop0; rm /var/tmp/backing", {}));
+  const Json row = Json::parse(outcome.out)["rows"].row("disk", "loop0");
+  EXPECT_EQ(row["writes"].integer(), 1);
+  EXPECT_EQ(row["write_bytes"].integer(), 8192);
+  EXPECT_EQ(row["untimed"].integer(), 1);
+  EXPECT_EQ(row["total_ns"].integer(), 0);
+  EXPECT_THAT(outcome.err, testing::HasSubstr("latencies leave out 1 of the requests"));
 }
 
 GUEST_TEST(Biotop, WritebackIsChargedToItsCgroup) {
