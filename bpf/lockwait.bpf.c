@@ -254,6 +254,7 @@ int visit_waiters(task_iteration* context) {
   struct task_struct* task = visited_task(context);
   struct lock_wait* sleep = task && is_target(task) ? sleep_of(task) : NULL;
   if (!sleep || !photograph_wait(output_of(context), task, &sleep->wait)) return 0;
-  if (current_interval()) settle_off_cpu(task, &sleep->wait, sleep->tag, true);
+  const __u64 interval = current_interval();
+  if (interval) settle_off_cpu(task, &sleep->wait, interval, sleep->tag, true);
   return 0;
 }

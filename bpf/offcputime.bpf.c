@@ -9,10 +9,17 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile struct offcputime_config config = {};
 
-THREAD_STORE(struct off_cpu_wait)
+struct thread_state {
+  struct off_cpu_wait wait;
+  // As the wait began. Both stand still until it ends.
+  __u64 switches;
+  __u64 cpu_ns;
+};
+
+THREAD_STORE(struct thread_state)
 
 static __always_inline bool is_traced(struct task_struct* task) {
-  if (!is_target(task) || is_idle_task(task)) return false;
+  if (!is_target_thread(task)) return false;
   if (config.only_user_threads) return !(FIELD(task, flags) & PF_KTHREAD);
   return !config.only_kernel_threads || (FIELD(task, flags) & PF_KTHREAD);
 }
@@ -29,28 +36,70 @@ static __always_inline bool has_wanted_length(const struct off_cpu_wait* wait, _
 }
 
 static __always_inline struct off_cpu_wait* wait_of(struct task_struct* task) {
-  return is_traced(task) ? find_state(task) : NULL;
+  struct thread_state* thread = is_traced(task) ? find_state(task) : NULL;
+  return thread ? &thread->wait : NULL;
+}
+
+static __always_inline void note_clocks(struct thread_state* thread, struct task_struct* task) {
+  thread->switches = switches_of(task);
+  thread->cpu_ns = cpu_time_ns(task);
+}
+
+// When a thread came back, if no hook saw that and it has run ever since. Some kernels fire no
+// sched_switch as certain tasks leave a CPU.
+static __always_inline __u64 unseen_return_ns(const struct thread_state* thread,
+                                              struct task_struct* task, __u64 now_ns) {
+  return time_between(cpu_time_ns(task) - thread->cpu_ns, now_ns);
+}
+
+static __always_inline void finish_wait(struct task_struct* task, struct off_cpu_wait* wait,
+                                        __u64 interval, __u64 end_ns) {
+  return_to_cpu(task, wait, interval, end_ns, 0, has_wanted_length(wait, end_ns));
+}
+
+// Not inlined, so that its frame and the next one's do not add up against BPF's 512 bytes of stack.
+static __noinline void switch_in(struct task_struct* task, struct off_cpu_wait* wait,
+                                 __u64 interval, __u64 now_ns) {
+  finish_wait(task, wait, interval, now_ns);
+}
+
+// For the thread that is leaving. After more switches than this one, it has been away from the
+// target. Global, so that the verifier follows it apart from the usual path.
+__noinline int finish_unseen_wait(__u64 interval, __u64 now_ns) {
+  struct task_struct* task = current_task();
+  struct thread_state* thread = find_state(task);
+  if (thread && switches_of(task) == thread->switches + 1)
+    finish_wait(task, &thread->wait, interval, unseen_return_ns(thread, task, now_ns));
+  return 0;
+}
+
+static __always_inline void switch_out(void* hook, struct task_struct* task, __u32 state,
+                                       __u64 interval, __u64 now_ns) {
+  const bool is_wanted = is_wanted_state(state);
+  struct thread_state* thread = is_wanted ? state_for(task) : find_state(task);
+  if (!thread) return;
+  if (!config.captures_on_return && is_waiting(&thread->wait.timer))
+    finish_unseen_wait(interval, now_ns);
+  if (!is_wanted) return;
+  const bool preempted = state == TASK_RUNNING;
+  const __u64 stack =
+      config.captures_on_return ? STACK_NONE : capture_switching_stack(hook, task, preempted);
+  note_clocks(thread, task);
+  leave_cpu(&thread->wait, stack, preempted, now_ns);
 }
 
 TRACEPOINT(sched_switch)
 int BPF_PROG(thread_switched, bool preempted, struct task_struct* previous,
              struct task_struct* next) {
   const __u32 previous_state = leaving_state(ctx);
-  const __u32 state = preempted ? TASK_RUNNING : previous_state;
-  const bool leaves = is_traced(previous) && is_wanted_state(state);
-  const bool returns = !config.captures_on_return && is_traced(next);
-  if (!leaves && !returns) return 0;
+  const bool leaves = is_traced(previous);
+  struct off_cpu_wait* ending = config.captures_on_return ? NULL : wait_of(next);
+  if (!leaves && !ending) return 0;
   const __u64 interval = current_interval();
   const __u64 now_ns = bpf_ktime_get_ns();
-  struct off_cpu_wait* wait = leaves ? state_for(previous) : NULL;
-  if (wait) {
-    const __u64 stack = config.captures_on_return
-                            ? STACK_NONE
-                            : capture_switching_stack(ctx, previous, state == TASK_RUNNING);
-    leave_cpu(wait, stack, state == TASK_RUNNING, now_ns);
-  }
-  wait = returns ? find_state(next) : NULL;
-  if (wait) return_to_cpu(next, wait, interval, now_ns, 0, has_wanted_length(wait, now_ns));
+  if (leaves)
+    switch_out(ctx, previous, preempted ? TASK_RUNNING : previous_state, interval, now_ns);
+  if (ending) switch_in(next, ending, interval, now_ns);
   return 0;
 }
 
@@ -74,22 +123,37 @@ int BPF_PROG(thread_woken, struct task_struct* task) {
   return 0;
 }
 
+// For a thread on a CPU. Its wait may have ended unseen, or be so new that it has not quite left.
+static __always_inline struct thread_state* with_open_wait(struct task_struct* task) {
+  struct thread_state* thread = config.captures_on_return ? NULL : find_state(task);
+  return thread && switches_of(task) == thread->switches ? thread : NULL;
+}
+
+static __always_inline struct thread_state* with_adopted_wait(struct task_struct* task) {
+  if (!is_wanted_state(run_state_of(task)) || (FIELD(task, flags) & PF_EXITING))
+    return find_state(task);
+  struct thread_state* thread = state_for(task);
+  if (!thread || thread->wait.timer.began_ns) return thread;
+  note_clocks(thread, task);
+  adopt_blocked(&thread->wait);
+  return thread;
+}
+
 // Runs before the trace starts and after each interval, for the threads that no hook will report
 // in time: those that were blocked already, and those that still are.
 SLEEPING_TASK_ITERATOR
 int visit_blocked(task_iteration* context) {
   struct task_struct* task = visited_task(context);
-  if (!task || !is_traced(task) || is_on_cpu(task)) return 0;
-  const bool adoptable = is_wanted_state(run_state_of(task)) && !(FIELD(task, flags) & PF_EXITING);
-  struct off_cpu_wait* wait = adoptable ? state_for(task) : wait_of(task);
-  if (!wait) return 0;
-  if (adoptable) adopt_blocked(wait);
-  if (!is_waiting(&wait->timer)) return 0;
+  if (!task || !is_traced(task)) return 0;
+  const bool runs = is_on_cpu(task);
+  struct thread_state* thread = runs ? with_open_wait(task) : with_adopted_wait(task);
+  if (!thread || !is_waiting(&thread->wait.timer)) return 0;
 
   const __u64 interval = current_interval();
-  const bool counts = interval && has_wanted_length(wait, interval);
-  const bool needs_stack = counts || !config.captures_on_return;
-  if (needs_stack && !photograph_wait(output_of(context), task, wait)) return 0;
-  if (interval) settle_off_cpu(task, wait, 0, counts);
+  const __u64 end_ns = runs ? unseen_return_ns(thread, task, bpf_ktime_get_ns()) : interval;
+  const bool counts = interval && has_wanted_length(&thread->wait, end_ns);
+  const bool needs_stack = !runs && (counts || !config.captures_on_return);
+  if (needs_stack && !photograph_wait(output_of(context), task, &thread->wait)) return 0;
+  if (interval) settle_off_cpu(task, &thread->wait, end_ns, 0, counts);
   return 0;
 }

@@ -35,10 +35,6 @@ struct {
   __type(value, struct runqlat_row);
 } rows SEC(".maps");
 
-static __always_inline bool is_traced(struct task_struct* task) {
-  return is_target(task) && !is_idle_task(task);
-}
-
 static __always_inline struct runqlat_key key_of(struct task_struct* task, __u64 interval) {
   switch (config.rows) {
     case ROWS_BY_PROCESS:
@@ -84,10 +80,10 @@ static __always_inline void count_part(struct task_struct* task, struct run_queu
   if (totals) add_part(totals, part, false);
 }
 
-// A thread that a quota holds is not kept waiting by whoever runs.
-static __always_inline void stand_in_line(struct thread_state* state, struct task_struct* task,
-                                          __u64 now_ns) {
-  if (!state->wait.throttle.is_held) join_line(&state->ticket, cpu_of(task), now_ns);
+static __always_inline void enqueue(struct thread_state* state, struct task_struct* task,
+                                    __u64 now_ns) {
+  begin_queue_wait(&state->wait, task, now_ns);
+  stand_in_line(&state->ticket, task, state->wait.throttle.is_held, now_ns);
 }
 
 static __always_inline void switch_in(struct task_struct* task, __u64 interval, __u64 now_ns) {
@@ -96,48 +92,51 @@ static __always_inline void switch_in(struct task_struct* task, __u64 interval, 
   leave_line(&state->ticket, now_ns);
   struct run_queue_part late;
   struct run_queue_part current;
-  if (!end_queue_wait(&state->wait, task, interval, now_ns, &late, &current)) return;
+  if (!end_queue_wait(&state->wait, task, interval, now_ns, &late, &current)) {
+    if (interval) count_loss(interval, 0, 1, 0);  // No hook saw this wait begin.
+    return;
+  }
   if (late.wait_ns) count_part(task, late);
   count_part(task, current);
 }
 
-static __always_inline void preempt(struct task_struct* task, struct line* line, __u64 now_ns) {
-  struct thread_state* state = state_for(task);
+// Nothing tells when the thread got the CPU, so its wait is lost, even one not seen to begin.
+static __noinline void give_up_wait(struct task_struct* task, struct line* line) {
+  struct thread_state* state = is_target_thread(task) ? find_state(task) : NULL;
   if (!state) return;
-  begin_queue_wait(&state->wait, task, now_ns);
-  // The quota that holds this thread holds those in its queue too, and no hook tells of them.
-  if (state->wait.throttle.is_held) clear_line(line);
-  stand_in_line(state, task, now_ns);
+  swap_word(&state->wait.timer.charged_ns, 0);
+  if (current_interval()) count_loss(current_interval(), 0, 1, 0);
+  leave_line(&state->ticket, line->counted_ns);
 }
 
 // Attached first, so that every wait that is seen to begin is seen to end.
 TRACEPOINT(sched_switch)
 int BPF_PROG(switched, bool preempted, struct task_struct* previous, struct task_struct* next) {
-  const bool begins_wait = stays_runnable(previous, preempted) && is_traced(previous);
-  const bool ends_wait = is_traced(next);
+  const bool begins_wait = stays_runnable(previous, preempted) && is_target_thread(previous);
+  const bool ends_wait = is_target_thread(next);
   struct line* line = line_of(cpu_of(previous));
-  if (!line || !(begins_wait || ends_wait || is_line_busy(line))) return 0;
+  if (!line) return 0;
+  if (follows_unseen_switch(line, previous, next)) give_up_wait(previous, line);
+  if (!begins_wait && !ends_wait && !is_line_busy(line)) return 0;
 
   const __u64 interval = current_interval();
   const __u64 now_ns = bpf_ktime_get_ns();
   hand_over_cpu(line, previous, next, interval, now_ns);
   if (ends_wait) switch_in(next, interval, now_ns);
-  if (begins_wait) preempt(previous, line, now_ns);
+  struct thread_state* preempted_state = begins_wait ? state_for(previous) : NULL;
+  if (preempted_state) enqueue(preempted_state, previous, now_ns);
   return 0;
 }
 
 static __always_inline int wake(struct task_struct* task) {
-  struct thread_state* state = is_traced(task) ? state_for(task) : NULL;
-  if (!state || !starts_to_wait(&state->wait, task)) return 0;
-  const __u64 now_ns = bpf_ktime_get_ns();
-  begin_queue_wait(&state->wait, task, now_ns);
-  stand_in_line(state, task, now_ns);
+  struct thread_state* state = is_target_thread(task) ? state_for(task) : NULL;
+  if (state && starts_to_wait(&state->wait, task)) enqueue(state, task, bpf_ktime_get_ns());
   return 0;
 }
 
 TRACEPOINT(sched_migrate_task)
 int BPF_PROG(migrated, struct task_struct* task, int to_cpu) {
-  if (!is_traced(task)) return 0;
+  if (!is_target_thread(task)) return 0;
   struct thread_state* state = find_state(task);
   if (state) change_line(&state->ticket, to_cpu);
   return 0;
@@ -153,10 +152,11 @@ int BPF_PROG(born, struct task_struct* task) { return wake(task); }
 TASK_ITERATOR
 int adopt_waits(task_iteration* context) {
   struct task_struct* task = visited_task(context);
-  if (!task || !is_traced(task)) return 0;
+  if (!task || !is_target_thread(task)) return 0;
   note_cpu_cgroup(task);
   struct thread_state* state = run_state_of(task) == TASK_RUNNING ? state_for(task) : NULL;
-  if (state && adopt_queue_wait(&state->wait, task)) stand_in_line(state, task, bpf_ktime_get_ns());
+  if (state && adopt_queue_wait(&state->wait, task))
+    stand_in_line(&state->ticket, task, state->wait.throttle.is_held, bpf_ktime_get_ns());
   return 0;
 }
 
@@ -166,7 +166,7 @@ int settle_waits(task_iteration* context) {
   struct task_struct* task = visited_task(context);
   if (!task) return 0;
   struct thread_state* state = find_state(task);
-  const bool traced = is_traced(task);
+  const bool traced = is_target_thread(task);
   settle_rivalry(task, traced, state ? &state->ticket : NULL);
   struct run_queue_part part;
   if (!traced || !state || !settle_queue_wait(&state->wait, task, &part)) return 0;

@@ -13,14 +13,13 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile struct whyslow_config config = {};
 
+// Threads that got a CPU while they still counted as blocked, by the interval's lowest bit.
+__u64 unseen_wakeups[2] = {};
+
 THREAD_STORE(struct thread_state)
 
-static __always_inline bool is_traced(struct task_struct* task) {
-  return is_target(task) && !is_idle_task(task);
-}
-
 static __always_inline struct thread_state* known_state(struct task_struct* task) {
-  return is_traced(task) ? find_state(task) : NULL;
+  return is_target_thread(task) ? find_state(task) : NULL;
 }
 
 // Gives the time off the CPU to its stack, as two samples: blocked, then runnable.
@@ -60,10 +59,9 @@ static __noinline void explain_wait(struct thread_state* state, struct task_stru
   find_wait_cause(&state->cause, task, task_state, false);
 }
 
-static __always_inline void switch_out(struct task_struct* task, bool preempted, __u32 task_state,
-                                       __u64 interval, __u64 now_ns) {
-  struct thread_state* state = state_for(task);
-  if (!state) return;
+static __always_inline void switch_out(struct thread_state* state, struct task_struct* task,
+                                       bool preempted, __u32 task_state, __u64 interval,
+                                       __u64 now_ns) {
   end_phase(state, task, interval, now_ns);
   if (task_state & TASK_DEAD) return;
   // A wake-up that overtakes the switch changes the task's state, but not the hook's copy of it.
@@ -73,14 +71,12 @@ static __always_inline void switch_out(struct task_struct* task, bool preempted,
   state->charge.made_cell = false;
   leave_cpu(&state->absence, STACK_NONE, !blocks, now_ns);
   begin_phase(state, task, blocks ? PHASE_BLOCKED : PHASE_QUEUED, now_ns);
-  // The quota that holds this thread holds those in its queue too, and no hook tells of them.
-  struct line* line = !blocks && state->throttle.is_held ? line_of(cpu_of(task)) : NULL;
-  if (line) clear_line(line);
 }
 
-static __always_inline void switch_in(struct task_struct* task, __u64 interval, __u64 now_ns) {
-  struct thread_state* state = state_for(task);
-  if (!state) return;
+static __always_inline void switch_in(struct thread_state* state, struct task_struct* task,
+                                      __u64 interval, __u64 now_ns) {
+  if (interval && state->phase == PHASE_BLOCKED)
+    __sync_fetch_and_add(&unseen_wakeups[interval & 1], 1);
   end_phase(state, task, interval, now_ns);
   begin_phase(state, task, PHASE_RUNNING, now_ns);
   state->ending = ENDED_UNSEEN;
@@ -102,15 +98,18 @@ static __noinline void charge_holder(struct line* line, struct task_struct* prev
 TRACEPOINT(sched_switch)
 int BPF_PROG(switched, bool preempted, struct task_struct* previous, struct task_struct* next) {
   const __u32 previous_state = leaving_state(ctx);
-  const bool leaves = is_traced(previous);
-  const bool returns = is_traced(next);
+  const bool leaves = is_target_thread(previous);
+  const bool returns = is_target_thread(next);
   struct line* line = line_of(cpu_of(previous));
   if (!line || !(leaves || returns || is_line_busy(line))) return 0;
+  // An old verifier would lose the flags across the calls below, but not these.
+  struct thread_state* leaving = leaves ? state_for(previous) : NULL;
+  struct thread_state* returning = returns ? state_for(next) : NULL;
   const __u64 interval = current_interval();
   const __u64 now_ns = bpf_ktime_get_ns();
   charge_holder(line, previous, next, interval, now_ns);
-  if (leaves) switch_out(previous, preempted, previous_state, interval, now_ns);
-  if (returns) switch_in(next, interval, now_ns);
+  if (leaving) switch_out(leaving, previous, preempted, previous_state, interval, now_ns);
+  if (returning) switch_in(returning, next, interval, now_ns);
   return 0;
 }
 
@@ -123,11 +122,19 @@ int BPF_PROG(left, bool preempted, struct task_struct* previous) {
   return 0;
 }
 
+// Some kernels fire no sched_switch as certain tasks leave a CPU.
+static __noinline void switch_in_unseen(struct thread_state* state, struct task_struct* task) {
+  const __u64 interval = current_interval();
+  switch_in(state, task, interval, bpf_ktime_get_ns());
+}
+
 TRACEPOINT(sched_exit_tp)
 int BPF_PROG(returned) {
   struct task_struct* task = current_task();
   struct thread_state* state = known_state(task);
-  if (!state || !state->owes_stack) return 0;
+  if (!state) return 0;
+  if (state->phase != PHASE_RUNNING) switch_in_unseen(state, task);
+  if (!state->owes_stack) return 0;
   state->owes_stack = false;
   state->absence.stack = capture_stack(ctx, CONTEXT_TASK);
   count_absence(state, task);
@@ -145,7 +152,7 @@ int BPF_PROG(waking, struct task_struct* task) {
   state->charge.waker_pid = visible_pid(waker);
   state->charge.waker_tid = visible_tid(waker);
   copy_comm(state->charge.waker_comm, waker);
-  state->ending = is_traced(waker) ? ENDED_BY_TARGET : ENDED_BY_OUTSIDER;
+  state->ending = is_target_thread(waker) ? ENDED_BY_TARGET : ENDED_BY_OUTSIDER;
   const struct thread_state* other = state->cause.call == CALL_FUTEX ? known_state(waker) : NULL;
   if (other && are_peers(&state->cause, &other->cause)) state->ending = ENDED_BY_PEER;
   return 0;
@@ -170,7 +177,7 @@ int BPF_PROG(woken, struct task_struct* task) {
 
 TRACEPOINT(sched_wakeup_new)
 int BPF_PROG(born, struct task_struct* task) {
-  struct thread_state* state = is_traced(task) ? state_for(task) : NULL;
+  struct thread_state* state = is_target_thread(task) ? state_for(task) : NULL;
   if (state) begin_phase(state, task, PHASE_QUEUED, bpf_ktime_get_ns());
   return 0;
 }
@@ -190,25 +197,25 @@ static __always_inline void adopt_running(struct task_struct* task) {
 
 TRACEPOINT(sched_process_exec)
 int BPF_PROG(started, struct task_struct* task) {
-  if (is_traced(task)) adopt_running(task);
+  if (is_target_thread(task)) adopt_running(task);
   return 0;
 }
 
 SEC("perf_event")
 int on_sample(struct pt_regs* sample) {
   struct task_struct* task = current_task();
-  if (!is_traced(task)) return 0;
+  if (!is_target_thread(task)) return 0;
   adopt_running(task);
   const struct pt_regs* user = user_registers(task);
   __u64 tag = IN_KERNEL;
-  if ((long)sampled_pc(sample) >= 0) {  // the kernel has the upper half
+  if (is_in_user_code(sample)) {
     tag = IN_USER_CODE;
   } else if (is_stalled_on_memory(task)) {
     tag = IN_RECLAIM;
   } else if (call_kind_of(task, user) == CALL_YIELD) {
     tag = IN_YIELD;
   }
-  count_current_stack(sample, CONTEXT_INTERRUPT, tag, 1);
+  count_sampled_stack(sample, tag, 1);
   return 0;
 }
 
@@ -225,20 +232,20 @@ static __always_inline int note_transfer(struct task_struct* task, __u64 socket,
 TRACEPOINT(sock_send_length)
 int BPF_PROG(sent, struct sock* socket, int bytes) {
   struct task_struct* task = current_task();
-  return bytes > 0 && is_traced(task) ? note_transfer(task, first_argument(ctx), true) : 0;
+  return bytes > 0 && is_target_thread(task) ? note_transfer(task, first_argument(ctx), true) : 0;
 }
 
 TRACEPOINT(sock_recv_length)
 int BPF_PROG(received, struct sock* socket, int bytes) {
   struct task_struct* task = current_task();
-  return bytes > 0 && is_traced(task) ? note_transfer(task, first_argument(ctx), false) : 0;
+  return bytes > 0 && is_target_thread(task) ? note_transfer(task, first_argument(ctx), false) : 0;
 }
 
 // For kernels without those two.
 TRACEPOINT(sys_exit)
 int BPF_PROG(call_returned, struct pt_regs* registers, long bytes) {
   struct task_struct* task = current_task();
-  if (bytes <= 0 || !is_traced(task)) return 0;
+  if (bytes <= 0 || !is_target_thread(task)) return 0;
   const __u32 call = call_kind_of(task, registers);
   if (call != CALL_READ && call != CALL_WRITE) return 0;
   const struct file* file = open_file(task, call_argument(task, 0));
@@ -270,12 +277,8 @@ static __always_inline void settle(struct thread_state* state, struct task_struc
   state->settled = tag_of(&charge->key);
   struct wait_part part;
   if (!settle_wait(&state->timer, &part)) return;
-  __u64 throttled_ns = 0;
-  if (phase == PHASE_QUEUED) {
-    const struct throttle_stamp stamp = throttle_stamp_of(task);
-    throttled_ns = throttled_part_ns(&state->throttle, &stamp, part_ns(part));
-    state->throttle = stamp;
-  }
+  const __u64 throttled_ns =
+      phase == PHASE_QUEUED ? settle_throttling(&state->throttle, task, part_ns(part)) : 0;
   if (phase == PHASE_RUNNING) charge->faults = take_faults(state, task);
   charge_phase(task, charge, part, throttled_ns, false);
 }
@@ -284,7 +287,7 @@ static __always_inline void settle(struct thread_state* state, struct task_struc
 SLEEPING_TASK_ITERATOR
 int visit_threads(task_iteration* context) {
   struct task_struct* task = visited_task(context);
-  if (!task || !is_traced(task)) return 0;
+  if (!task || !is_target_thread(task)) return 0;
   struct thread_state* state =
       FIELD(task, flags) & PF_EXITING ? known_state(task) : state_for(task);
   if (!state) return 0;
@@ -299,7 +302,7 @@ int visit_rivals(task_iteration* context) {
   struct task_struct* task = visited_task(context);
   if (!task) return 0;
   struct thread_state* state = find_state(task);
-  settle_rivalry(task, is_traced(task), state ? &state->ticket : NULL);
+  settle_rivalry(task, is_target_thread(task), state ? &state->ticket : NULL);
   return 0;
 }
 
@@ -309,8 +312,9 @@ int photograph_threads(task_iteration* context) {
   struct task_struct* task = visited_task(context);
   struct thread_state* state = task && !is_on_cpu(task) ? known_state(task) : NULL;
   if (!state || !is_waiting(&state->timer) || !is_waiting(&state->absence.timer)) return 0;
-  const bool needs_stack = current_interval() || !config.captures_on_return;
+  const __u64 interval = current_interval();
+  const bool needs_stack = interval || !config.captures_on_return;
   if (needs_stack && !photograph_wait(output_of(context), task, &state->absence)) return 0;
-  if (current_interval()) settle_off_cpu(task, &state->absence, state->settled, true);
+  if (interval) settle_off_cpu(task, &state->absence, interval, state->settled, true);
   return 0;
 }

@@ -28,6 +28,7 @@ struct cfs_rq___old {
 
 struct sched_entity {
   struct cfs_rq* cfs_rq;
+  __u64 sum_exec_runtime;
 } KERNEL_TYPE;
 
 struct task_struct___sched {

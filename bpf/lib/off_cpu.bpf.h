@@ -84,13 +84,15 @@ static __always_inline bool photograph_wait(struct seq_file* output, struct task
   return true;
 }
 
-// For the iterator, when an interval has ended: charges the wait's part of it if it `counts`.
+// For the iterator, when an interval has ended: charges the wait's part of it, as far as `end_ns`,
+// if it `counts`.
 static __always_inline void settle_off_cpu(struct task_struct* task, struct off_cpu_wait* wait,
-                                           __u64 tag, bool counts) {
+                                           __u64 end_ns, __u64 tag, bool counts) {
   struct wait_part part = {previous_interval(current_interval())};
   // The stack is read first: once the part is claimed, the thread may wake and leave again.
   const __u64 stack = stack_of_wait(wait);
   if (counts && !settle_wait(&wait->timer, &part)) part.from_ns = part.to_ns;
+  if (end_ns < part.to_ns) part.to_ns = end_ns;
   struct stack_event event = wait_event(wait, part, tag, true);
   event.stack = stack;
   event.waker = (struct stack_waker){};

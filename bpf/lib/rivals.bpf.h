@@ -18,7 +18,8 @@ struct line {
   __u64 state;  // the generation, which clear_line() ends, above the number of waiters
   __u64 counted_ns;
   __u64 owed_ns;
-  __u64 padding[13];  // keeps two CPUs' lines out of one cache line
+  __u64 holder;       // the address of the task that was last seen to get the CPU
+  __u64 padding[12];  // keeps two CPUs' lines out of one cache line
 };
 
 // A thread's place in a line.
@@ -99,6 +100,15 @@ static __always_inline void clear_line(struct line* line) {
   line->state = ((line->state >> LINE_GENERATION_SHIFT) + 1) << LINE_GENERATION_SHIFT;
 }
 
+// A thread that a quota holds is not kept waiting by whoever runs. If it has just been stopped, the
+// quota holds those in its queue too, and no hook tells of them.
+static __always_inline void stand_in_line(struct ticket* ticket, struct task_struct* task,
+                                          bool is_held, __u64 now_ns) {
+  if (!is_held) return join_line(ticket, cpu_of(task), now_ns);
+  struct line* line = is_on_cpu(task) ? line_of(cpu_of(task)) : NULL;
+  if (line) clear_line(line);
+}
+
 // What finds no room is left unattributed, which the report shows.
 static __always_inline void charge_rival(struct line* line, struct task_struct* holder,
                                          __u64 interval) {
@@ -127,6 +137,14 @@ static __always_inline void settle_line(struct line* line, struct task_struct* h
                                         __u64 interval) {
   advance_line(line, interval);
   charge_rival(line, holder, previous_interval(interval));
+}
+
+// For every sched_switch. Some kernels fire none as certain tasks leave a CPU.
+static __always_inline bool follows_unseen_switch(struct line* line, struct task_struct* previous,
+                                                  struct task_struct* next) {
+  const __u64 holder = line->holder;
+  line->holder = (__u64)next;
+  return holder && holder != (__u64)previous;
 }
 
 // Whether a switch between threads that are not traced concerns the line.

@@ -21,10 +21,6 @@ struct run_queue_part {
   __u64 throttled_ns;  // a part of wait_ns
 };
 
-static __always_inline __u64 switches_of(struct task_struct* task) {
-  return FIELD(sched_view(task), nvcsw) + FIELD(sched_view(task), nivcsw);
-}
-
 // A thread that is preempted on its way to sleep has another state, but stays in the queue.
 static __always_inline bool stays_runnable(struct task_struct* previous, bool preempted) {
   return preempted || run_state_of(previous) == TASK_RUNNING;
@@ -58,7 +54,7 @@ static __always_inline bool adopt_queue_wait(struct run_queue_wait* wait,
   return adopt_wait(&wait->timer, WAIT_BEFORE_TRACE);
 }
 
-// As end_wait(). The quota's share goes to the earlier part first.
+// As end_wait().
 static __always_inline bool end_queue_wait(struct run_queue_wait* wait, struct task_struct* task,
                                            __u64 interval, __u64 now_ns,
                                            struct run_queue_part* late,
@@ -67,12 +63,10 @@ static __always_inline bool end_queue_wait(struct run_queue_wait* wait, struct t
   struct wait_part second;
   if (!end_wait(&wait->timer, interval, now_ns, &first, &second)) return false;
   if (wait->switches != switches_of(task)) return false;
-  const struct throttle_stamp stamp = throttle_stamp_of(task);
-  const __u64 late_ns = part_ns(first);
-  const __u64 throttled_ns = throttled_part_ns(&wait->throttle, &stamp, late_ns + part_ns(second));
-  const __u64 since_ns = time_between(late_ns, throttled_ns);
-  *late = (struct run_queue_part){first.interval, late_ns, throttled_ns - since_ns};
-  *current = (struct run_queue_part){second.interval, part_ns(second), since_ns};
+  const struct quota_shares held =
+      end_throttling(&wait->throttle, task, part_ns(first), part_ns(second));
+  *late = (struct run_queue_part){first.interval, part_ns(first), held.late_ns};
+  *current = (struct run_queue_part){second.interval, part_ns(second), held.current_ns};
   return true;
 }
 
@@ -83,9 +77,7 @@ static __always_inline bool settle_queue_wait(struct run_queue_wait* wait, struc
   if (is_on_cpu(task) || !is_queued(wait, task) || !settle_wait(&wait->timer, &settled)) {
     return false;
   }
-  const struct throttle_stamp stamp = throttle_stamp_of(task);
   *part = (struct run_queue_part){settled.interval, part_ns(settled),
-                                  throttled_part_ns(&wait->throttle, &stamp, part_ns(settled))};
-  wait->throttle = stamp;
+                                  settle_throttling(&wait->throttle, task, part_ns(settled))};
   return true;
 }

@@ -81,6 +81,11 @@ static __always_inline bool is_target(struct task_struct* task) {
   return is_selected(task) && is_in_target_cgroup(task);
 }
 
+// For the scheduler's hooks, where the idle task is always waiting.
+static __always_inline bool is_target_thread(struct task_struct* task) {
+  return is_target(task) && !is_idle_task(task);
+}
+
 static __always_inline __u64 marks_by_descent(struct task_struct* parent) {
   return target_config.follows_children && is_selected(parent) ? MARK_DESCENDANT : 0;
 }

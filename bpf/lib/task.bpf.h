@@ -3,7 +3,7 @@
 
 #include "bpf/lib/builds.bpf.h"
 #include "bpf/lib/target.h"
-#include "vmlinux/task.h"
+#include "vmlinux/sched.h"
 
 #define PID_NAMESPACE_LEVELS 32
 
@@ -85,6 +85,20 @@ static __always_inline __u32 run_state_of(struct task_struct* task) {
   const struct task_struct___old* old = (const void*)task;
   if (TRACELET_PORTABLE && bpf_core_field_exists(old->state)) return FIELD(old, state);
   return FIELD(task, __state);
+}
+
+static __always_inline struct task_struct___sched* sched_view(struct task_struct* task) {
+  return (struct task_struct___sched*)task;
+}
+
+// At sched_switch it includes the switch that is under way.
+static __always_inline __u64 switches_of(struct task_struct* task) {
+  return FIELD(sched_view(task), nvcsw) + FIELD(sched_view(task), nivcsw);
+}
+
+// Up to a tick behind while the task runs.
+static __always_inline __u64 cpu_time_ns(struct task_struct* task) {
+  return FIELD(sched_view(task), se.sum_exec_runtime);
 }
 
 // The state in which a task leaves its CPU, from sched_switch's arguments. Before Linux 5.18 it is

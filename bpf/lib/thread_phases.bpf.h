@@ -93,14 +93,11 @@ static __noinline void close_phase(struct thread_state* state, struct task_struc
   struct wait_part late;
   struct wait_part current;
   if (!end_wait(&state->timer, interval, state->charge.now_ns, &late, &current)) return;
-  __u64 throttled_ns = 0;
-  if (state->phase == PHASE_QUEUED) {
-    const struct throttle_stamp stamp = throttle_stamp_of(task);
-    throttled_ns = throttled_part_ns(&state->throttle, &stamp, part_ns(late) + part_ns(current));
-  }
-  const __u64 since_ns = time_between(part_ns(late), throttled_ns);
-  if (part_ns(late)) charge_phase(task, &state->charge, late, throttled_ns - since_ns, false);
-  charge_phase(task, &state->charge, current, since_ns, true);
+  struct quota_shares held = {};
+  if (state->phase == PHASE_QUEUED)
+    held = end_throttling(&state->throttle, task, part_ns(late), part_ns(current));
+  if (part_ns(late)) charge_phase(task, &state->charge, late, held.late_ns, false);
+  charge_phase(task, &state->charge, current, held.current_ns, true);
 }
 
 static __always_inline void end_phase(struct thread_state* state, struct task_struct* task,
@@ -114,11 +111,10 @@ static __always_inline void end_phase(struct thread_state* state, struct task_st
   }
 }
 
-// A thread that a quota holds is not kept waiting by whoever runs.
 static __noinline void join_queue(struct thread_state* state, struct task_struct* task,
                                   __u64 now_ns) {
   state->throttle = throttle_stamp_of(task);
-  if (!state->throttle.is_held) join_line(&state->ticket, cpu_of(task), now_ns);
+  stand_in_line(&state->ticket, task, state->throttle.is_held, now_ns);
 }
 
 static __always_inline void begin_phase(struct thread_state* state, struct task_struct* task,

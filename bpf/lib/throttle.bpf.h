@@ -5,9 +5,8 @@
 // throttled, by its own limit or an ancestor's, and that clock is read at both ends of a wait.
 #pragma once
 
-#include "bpf/lib/builds.bpf.h"
+#include "bpf/lib/task.bpf.h"
 #include "bpf/lib/window.bpf.h"
-#include "vmlinux/sched.h"
 
 struct throttle_stamp {
   __u64 queue;         // its address, only ever compared
@@ -15,10 +14,6 @@ struct throttle_stamp {
   __u64 open_ns;       // a clock that stands still while the queue is throttled
   bool is_held;
 };
-
-static __always_inline struct task_struct___sched* sched_view(struct task_struct* task) {
-  return (struct task_struct___sched*)task;
-}
 
 // Null on a kernel without quotas.
 static __always_inline struct cfs_rq* quota_queue_of(struct task_struct* task) {
@@ -60,6 +55,13 @@ static __always_inline struct throttle_stamp throttle_stamp_of(struct task_struc
                                  is_held_by_quota(task)};
 }
 
+// Most queues never are, which three loads show. A stamp takes twice as many.
+static __always_inline bool was_ever_throttled(struct task_struct* task) {
+  struct cfs_rq* queue = quota_queue_of(task);
+  if (!queue || !bpf_core_field_exists(queue->throttled_clock_self)) return queue != NULL;
+  return FIELD(queue, throttle_count) || FIELD(queue, throttled_clock_self_time);
+}
+
 // The part of a wait between two stamps for which the quota held the task.
 static __always_inline __u64 throttled_part_ns(const struct throttle_stamp* before,
                                                const struct throttle_stamp* after, __u64 wait_ns) {
@@ -67,4 +69,28 @@ static __always_inline __u64 throttled_part_ns(const struct throttle_stamp* befo
   if (before->queue != after->queue) return before->is_held || after->is_held ? wait_ns : 0;
   if (!after->is_held && after->throttled_ns == before->throttled_ns) return 0;
   return time_between(time_between(before->open_ns, after->open_ns), wait_ns);
+}
+
+// For an iterator, in the middle of a wait. The rest of the wait counts from a new stamp.
+static __always_inline __u64 settle_throttling(struct throttle_stamp* stamp,
+                                               struct task_struct* task, __u64 wait_ns) {
+  const struct throttle_stamp before = *stamp;
+  *stamp = throttle_stamp_of(task);
+  return throttled_part_ns(&before, stamp, wait_ns);
+}
+
+struct quota_shares {
+  __u64 late_ns;
+  __u64 current_ns;
+};
+
+// For the two parts that end_wait() gives. The quota's share goes to the earlier one first.
+static __always_inline struct quota_shares end_throttling(const struct throttle_stamp* before,
+                                                          struct task_struct* task, __u64 late_ns,
+                                                          __u64 current_ns) {
+  if (!before->is_held && !was_ever_throttled(task)) return (struct quota_shares){};
+  const struct throttle_stamp after = throttle_stamp_of(task);
+  const __u64 throttled_ns = throttled_part_ns(before, &after, late_ns + current_ns);
+  const __u64 since_ns = time_between(late_ns, throttled_ns);
+  return (struct quota_shares){throttled_ns - since_ns, since_ns};
 }

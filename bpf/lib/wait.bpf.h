@@ -53,7 +53,8 @@ static __always_inline bool end_wait(struct wait_timer* timer, __u64 interval, _
   const __u64 charged_ns = swap_word(&timer->charged_ns, 0);
   if (!charged_ns || !interval) return false;
   const __u64 from_ns = clipped_to_trace(charged_ns);
-  *late = (struct wait_part){previous_interval(interval), from_ns, interval};
+  *late = (struct wait_part){previous_interval(interval), from_ns,
+                             now_ns < interval ? now_ns : interval};
   *current = (struct wait_part){interval, from_ns > interval ? from_ns : interval, now_ns};
   return true;
 }

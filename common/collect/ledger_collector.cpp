@@ -147,6 +147,7 @@ Observation LedgerCollector::observe() {
       target.children || target.traces_command() || target.cgroup || has_many_processes;
   read_rivals(parts_->rivals, observation);
   read_overflow(probe->bss->overflow[interval.half()], observation);
+  observation.unseen_wakeups = std::exchange(probe->bss->unseen_wakeups[interval.half()], 0);
   return observation;
 }
 

@@ -25,8 +25,8 @@ OffCpuCollector::OffCpuCollector(Trace& trace, const OffCpuOptions& options,
   const auto nanoseconds = [](uint64_t time_us) {
     return std::min(time_us, UINT64_MAX / kMicrosecondNs) * kMicrosecondNs;
   };
-  // Worth its second hook: on Linux 7.3, sched_switch alone misses about one return in 10,000.
-  const bool captures_on_return = has_tracepoint("sched_exit_tp");
+  // That takes a second hook, which pays only if the filter spares the stacks of some waits.
+  const bool captures_on_return = options.min_us > 1 && has_tracepoint("sched_exit_tp");
   probe->rodata->config = {.min_ns = nanoseconds(options.min_us),
                            .max_ns = nanoseconds(options.max_us),
                            .state = options.state.value_or(0),

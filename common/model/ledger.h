@@ -106,7 +106,8 @@ struct Observation {
   std::vector<Neighbour> neighbours;  // worst first
   std::string cpu_limit;              // in words, if one throttled the target
   MachineTime machine;
-  uint64_t lost = 0;  // stretches that are in the ledger under no thread, or not at all
+  uint64_t lost = 0;            // stretches that are in the ledger under no thread, or not at all
+  uint64_t unseen_wakeups = 0;  // each leaves a wait for a CPU in the blocked stretch before it
   bool is_whole_system = false;
   bool includes_children = false;
   std::string selector;  // the options that give another tool this target, unless PIDs will do

@@ -275,7 +275,8 @@ Report ledger_report(const Observation& observation, const Profile& samples) {
                 {"ledger", ledger_fields(books.ledger)},
                 {"thread_ns", observation.thread_ns()},
                 {"groups", group_fields(groups)},
-                {"top_stacks", top_stack_fields(tops, paths)}};
+                {"top_stacks", top_stack_fields(tops, paths)},
+                {"unseen_wakeups", observation.unseen_wakeups}};
   const uint64_t lost = observation.lost + Quality(profile).lost();
   Report report{.lost = lost,
                 .text = std::move(text),
@@ -288,6 +289,12 @@ Report ledger_report(const Observation& observation, const Profile& samples) {
         fmt::format("Warning: {} stretches of time stand under [lost] or were not seen. Raise "
                     "--stack-storage-size, or narrow the target.",
                     format_count(observation.lost)));
+  }
+  if (observation.unseen_wakeups > 0) {
+    report.notes.push_back(
+        fmt::format("The kernel did not report {} of the wake-ups. The wait for a CPU after each "
+                    "counts as blocked, not as run_queue.",
+                    format_count(observation.unseen_wakeups)));
   }
   return report;
 }

@@ -67,6 +67,18 @@ TEST(Offcputime, CountsSleepThatOutlastsTheTraceOnEveryKernel) {
   EXPECT_EQ(report["complete"].integer(), report["samples"].integer());
 }
 
+// A thread that is no target as it returns passes the hook unseen, as when the kernel skips it.
+TEST(Offcputime, EndsAWaitWhoseReturnNoHookSawOnEveryKernel) {
+  for (const Arguments& mode : {Arguments{"renamed"}, Arguments{"renamed", "spins"}}) {
+    Workload target(workload("naps", mode));
+    Tracer tracer(tool("offcputime", {"-p", target.pid_text(), "--comm", "naps", "--json"}));
+    target.go();
+    const double nap_ns = target.truth()["long_ns"].number();
+    const Stacks stacks(Json::parse(tracer.stop().out));
+    EXPECT_TRUE(within(tolerance(0.05), stacks.weight({"long_nap"}), nap_ns)) << stacks;
+  }
+}
+
 TEST(Offcputime, ClipsSleepsToEachInterval) {
   Workload target(workload("naps", {"hung"}));
   hung_threads(target);

@@ -244,6 +244,18 @@ TEST(Whyslow, DrawsACommandsWholeLifeByAccount) {
   EXPECT_EQ(run(tool("stackview", {folder / "a.pb.gz", "-f"})).out, contents("a.folded"));
 }
 
+// runqlat loses the same waits, and those whose end went unseen: see docs/kernels.md.
+TEST(Whyslow, TellsOfUnseenWakeUpsAndInventsNoneOnEveryKernel) {
+  Workload target(direct_work(scaled(10000), 4096));
+  Tracer witness(tool("runqlat", {"--json", "-p", target.pid_text()}));
+  Tracer tracer(tool("whyslow", {"--json", "-p", target.pid_text(), "60"}));
+  target.complete();
+  const Outcome outcome = tracer.wait();
+  const int64_t unseen = Json::parse(outcome.out)["unseen_wakeups"].integer();
+  EXPECT_LE(unseen, Json::parse(witness.wait().out)["lost"].integer());
+  EXPECT_EQ(outcome.err.find("of the wake-ups") != std::string::npos, unseen > 0) << outcome.err;
+}
+
 TEST(Whyslow, KeepsTheTotalWhenItsTableIsFull) {
   const Outcome outcome = [] {
     const Workload target(stalls("idle", 32));

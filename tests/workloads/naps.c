@@ -2,11 +2,14 @@
 //   timed     ten short naps in short_naps, then 400 ms in long_nap
 //   states    100 ms in long_nap, interruptibly, and 100 ms in wait_for_vfork, uninterruptibly
 //   hung      a thread stays in hang_forever; main blocks in before_go, then in after_go
+//   renamed   another thread renames the process during long_nap; main takes its name back, and
+//             spins for 200 ms. Then it blocks, or with a second word spins until it is killed
 //   sources   one call of read waits for a timer three times, then for a socket, and so on
 //   paths N   blocks once under each of the 2^N orders of N calls to turn_left and turn_right,
 //             or under as many of them as a second number says
 #include <pthread.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
@@ -95,6 +98,25 @@ static void read_two_sources(void) {
   truth("\"timer_ns\": %ld, \"socket_ns\": %ld", waited_ns[0], waited_ns[1]);
 }
 
+static void* rename_process(void* unused) {
+  usleep(100000);
+  FILE* name = fopen("/proc/self/comm", "w");
+  must(name != NULL && fputs("another", name) >= 0 && fclose(name) == 0, "rename");
+  return unused;
+}
+
+static void return_renamed(int spins_on) {
+  char name[16];
+  prctl(PR_GET_NAME, name);
+  pthread_t thread;
+  must(pthread_create(&thread, NULL, rename_process, NULL) == 0, "pthread_create");
+  const long nap_ns = long_nap(300);
+  prctl(PR_SET_NAME, name);
+  spin_ms(200);
+  truth("\"long_ns\": %ld", nap_ns);
+  if (spins_on) spin_ms(10000);
+}
+
 int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "";
   if (strcmp(mode, "hung") == 0) {
@@ -112,6 +134,8 @@ int main(int argc, char** argv) {
   } else if (strcmp(mode, "states") == 0) {
     const long vfork_ns = wait_for_vfork();
     truth("\"vfork_ns\": %ld, \"long_ns\": %ld", vfork_ns, long_nap(100));
+  } else if (strcmp(mode, "renamed") == 0) {
+    return_renamed(argc > 2);
   } else if (strcmp(mode, "sources") == 0) {
     read_two_sources();
   } else if (strcmp(mode, "paths") == 0) {
