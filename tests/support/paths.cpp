@@ -46,4 +46,11 @@ std::string ScratchFolder::write(std::string_view name, std::string_view content
   return *this / name;
 }
 
+std::vector<std::string> ScratchFolder::copy(std::vector<std::string> command) const {
+  const std::filesystem::path program = command[0];
+  command[0] = *this / program.filename().string();
+  std::filesystem::copy_file(program, command[0], std::filesystem::copy_options::skip_existing);
+  return command;
+}
+
 }  // namespace tracelet::test

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tracelet::test {
 
@@ -25,6 +26,9 @@ class ScratchFolder {
   std::string operator/(std::string_view name) const { return path_ + "/" + std::string(name); }
   // Returns the file's path.
   std::string write(std::string_view name, std::string_view contents) const;
+  // The command with its program copied here, for any user to run: the build may lie in a private
+  // home.
+  std::vector<std::string> copy(std::vector<std::string> command) const;
 
  private:
   std::string path_;

@@ -242,8 +242,9 @@ TEST(Eventcount, RefusesWithTheCauseAndTheNearestName) {
 
 GUEST_TEST(Eventcount, GoesAsFarAsTheParanoidLevelAllows) {
   const SysctlChange paranoid("/proc/sys/kernel/perf_event_paranoid", "2");
-  const Arguments count =
-      as_nobody(tool("eventcount", Arguments{"--json", "--"} + workload("events", {"1000"})));
+  const ScratchFolder folder;
+  const Arguments count = as_nobody(
+      tool("eventcount", Arguments{"--json", "--"} + folder.copy(workload("events", {"1000"}))));
   const Outcome limited = run(count);
   const Json events = Json::parse(limited.out)["events"];
   EXPECT_NEAR(events.row("event", "page-faults")["count"].number(), 1100, 100);

@@ -23,17 +23,11 @@ const Arguments kFixedPeriod{"-c", std::to_string(1'000'000'000 / kSamplesPerSec
 const std::vector<std::string> kAllCapabilities{
     "bpf", "perfmon", "syslog", "sys_ptrace", "checkpoint_restore", "dac_read_search"};
 
-// Copies of programs where any user can run them: the build may lie in a private home.
+// Any user may write here.
 class PublicFolder : public ScratchFolder {
  public:
   PublicFolder() { chmod(path().c_str(), 01777); }
 
-  Arguments copy(Arguments command) const {
-    const std::string copy = *this / command[0].substr(command[0].rfind('/') + 1);
-    run({"cp", "-n", command[0], copy});
-    command[0] = copy;
-    return command;
-  }
   Arguments profile(const Arguments& options) const {
     return as_nobody(copy(tool("profile", options)));
   }

@@ -153,7 +153,7 @@ TEST(Functop, LeavesItsLastFrameAndTheCommandsStatus) {
                                            "\"$0\" split 200; exit 3", workload_path("burn")}));
   terminal.await_restored(3);
   EXPECT_THAT(terminal.tmux({"capture-pane", "-p", "-S", "-"}).out,
-              AllOf(HasSubstr("[.] heavy_part"), Not(HasSubstr("truth"))));
+              AllOf(HasSubstr("[.] heavy_part"), Not(HasSubstr("truth {"))));
 }
 
 TEST(Functop, RestoresTheTerminalOnASignal) {

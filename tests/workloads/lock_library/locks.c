@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 
 #include "../workload.h"
 
@@ -38,9 +39,9 @@ static pthread_t start(void* (*body)(void*)) {
 static void wait_until_in_futex(int tid) {
   char path[64];
   snprintf(path, sizeof path, "/proc/self/task/%d/syscall", tid);
-  for (char call[4] = ""; memcmp(call, "202 ", sizeof call) != 0; usleep(1000)) {
+  for (char call[5] = ""; strtol(call, NULL, 10) != SYS_futex; usleep(1000)) {
     const int file = open(path, O_RDONLY);
-    must(read(file, call, sizeof call) > 0 && close(file) == 0, path);
+    must(read(file, call, sizeof call - 1) > 0 && close(file) == 0, path);
   }
 }
 
