@@ -6,11 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from .calm import additions, calmest_turns, rounds_for
 from .processes import Command, Truth, Workload, workload
 from .results import Comparison, Limit, Rounds
 from .tracers import Tracer
 
 MEGABYTE = 1e6
+STARTS_A_ROUND = 3
 IDLE_WORKLOAD = workload("syscalls", "getppid", 0)
 
 
@@ -35,7 +37,7 @@ class Work:
 
 def turns(tracers: Sequence[Tracer], rounds: int) -> Iterator[Tracer]:
     for round_number in range(rounds):
-        yield from (tracer for tracer in tracers if tracer.slowness == 1 or round_number < 3)
+        yield from (tracer for tracer in tracers if round_number < rounds_for(tracer, rounds))
 
 
 def untraced(command: Command) -> Truth:
@@ -59,32 +61,35 @@ def beside_trace(tracer: Tracer, command: Command) -> Truth:
 def added_cost(title: str, work: Work, tracers: Sequence[Tracer], settings: Settings,
                target: Sequence[Limit] = (),
                run: Callable[[Tracer, Command], Truth] = traced) -> Comparison:
-    """The time for one event under each tracer, less that in an untraced run just before."""
+    """The time for one event under each tracer, less that in the untraced runs around it."""
     def event_ns(truth: Truth) -> float:
         return truth.get("undisturbed_ns", truth["elapsed_ns"]) / truth["events"]
 
     amount = settings.work(work.amount)
-    baselines_ns = []
-    added_ns: Rounds = defaultdict(list)
-    for tracer in turns(tracers, settings.rounds()):
-        baselines_ns.append(event_ns(untraced(work.command(amount))))
-        truth = run(tracer, work.command(max(1, amount // tracer.slowness)))
-        added_ns[tracer.name].append(event_ns(truth) - baselines_ns[-1])
-    return Comparison(f"{title}: time added to each {work.event}", "ns", added_ns, target,
-                      f"untraced: {statistics.median(baselines_ns):,.0f} ns")
+    taken = calmest_turns(
+        tracers, settings.rounds(), lambda: event_ns(untraced(work.command(amount))),
+        lambda tracer: event_ns(run(tracer, work.command(max(1, amount // tracer.slowness)))),
+        float)
+    untraced_ns = statistics.median(turn.before for turn in taken[tracers[0].name])
+    return Comparison(f"{title}: time added to each {work.event}", "ns", additions(taken), target,
+                      f"untraced: {untraced_ns:,.0f} ns")
 
 
 def footprint(title: str, tracers: Sequence[Tracer], command: Command, settings: Settings, *,
               most_megabytes: float, start_target: Limit | None = None) -> Iterator[Comparison]:
     """The time from start to attached, and the memory then, with this workload as the target."""
-    start_ms: Rounds = defaultdict(list)
-    megabytes: Rounds = defaultdict(list)
-    for tracer in turns(tracers, settings.rounds(5)):
+    def start(tracer: Tracer) -> tuple[float, float]:
         with Workload(command) as target:
             start_s = time.monotonic()
             with tracer.attached(target.pid) as process:
-                start_ms[tracer.name].append((time.monotonic() - start_s) * 1000)
-                megabytes[tracer.name].append(process.memory_bytes() / MEGABYTE)
+                return (time.monotonic() - start_s) * 1000, process.memory_bytes() / MEGABYTE
+
+    start_ms: Rounds = defaultdict(list)
+    megabytes: Rounds = defaultdict(list)
+    for tracer in turns(tracers, settings.rounds(5)):
+        fastest_ms, size = min(start(tracer) for _ in range(STARTS_A_ROUND))
+        start_ms[tracer.name].append(fastest_ms)
+        megabytes[tracer.name].append(size)
     yield Comparison(f"{title}: start-up", "ms", start_ms, [start_target] if start_target else [])
     yield Comparison(f"{title}: memory, resident plus BPF maps", "MB", megabytes,
                      [Limit(plus=most_megabytes)])

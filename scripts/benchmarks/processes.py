@@ -43,9 +43,8 @@ class Process:
             self.words, stdin=subprocess.PIPE, stdout=self._out, stderr=self._err, bufsize=0,
             process_group=0, preexec_fn=lambda: self._prepare(cpu))
         self.pid = self._child.pid
-        # Known once it has ended.
-        self.total_cpu_s = 0.0
-        self.peak_bytes = 0
+        self.total_cpu_s = 0.0  # known once it has ended
+        self.peak_bytes = 0  # known once it has been interrupted
 
     @staticmethod
     def _prepare(cpu: int) -> None:
@@ -68,7 +67,6 @@ class Process:
             if pid:
                 self._child.returncode = os.waitstatus_to_exitcode(status)
                 self.total_cpu_s = usage.ru_utime + usage.ru_stime
-                self.peak_bytes = usage.ru_maxrss * 1024
         return self._child.returncode is not None
 
     def out(self) -> str:
@@ -107,7 +105,13 @@ class Process:
                 self._child.wait(timeout=3)
             except subprocess.TimeoutExpired:
                 self._child.send_signal(signal.SIGINT)
-        self.wait()
+        self.wait_until(lambda _: self._child.returncode is not None or self._note_peak())
+
+    def _note_peak(self) -> bool:
+        """getrusage's own peak would include this program's size, from before the exec."""
+        if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text()):
+            self.peak_bytes = int(peak[1]) * 1024
+        return False
 
     def cpu_ns(self) -> int:
         """Of all threads, ended ones too. The clock is the one clock_getcpuclockid(3) gives."""

@@ -2,16 +2,16 @@
 
 import statistics
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from .measure import Settings
+from .calm import Turn
+from .measure import Settings, turns
 from .results import Comparison, Limit, Rounds
 from .services import Burst, Service
 from .tracers import Tracer
 
-ROUNDS = 11
 SETTLING_S = 0.1
+ROUNDS = 41
 
 
 def traced_burst(service: Service, tracer: Tracer) -> Burst:
@@ -19,27 +19,37 @@ def traced_burst(service: Service, tracer: Tracer) -> Burst:
         time.sleep(SETTLING_S)
         burst = service.burst()
         tracer.stop(process, {"events": burst.requests})
+    time.sleep(SETTLING_S)  # The kernel frees the tracer's maps in the background.
     return burst
+
+
+def every_turn(service: Service, tracers: Sequence[Tracer],
+               rounds: int) -> dict[str, list[Turn[Burst]]]:
+    """Bursts vary one by one, so a burst between two chosen for their speed would look slow."""
+    taken: dict[str, list[Turn[Burst]]] = {tracer.name: [] for tracer in tracers}
+    before = service.burst()
+    for tracer in turns(tracers, rounds):
+        turn = Turn(before, traced_burst(service, tracer), service.burst())
+        taken[tracer.name].append(turn)
+        before = turn.after
+    return taken
 
 
 def service_cost(title: str, service: Service, tracers: Sequence[Tracer], settings: Settings,
                  target: Sequence[Limit] = ()) -> Iterator[Comparison]:
-    """Each round's bursts are compared with the untraced ones before and after it."""
-    lost: Rounds = defaultdict(list)
-    slower: Rounds = defaultdict(list)
-    untraced = [service.burst()]
-    for number in range(settings.rounds(ROUNDS)):
-        order = tracers[::-1] if number % 2 else tracers
-        bursts = {tracer.name: traced_burst(service, tracer) for tracer in order}
-        untraced.append(service.burst())
-        per_second = statistics.mean(burst.per_second for burst in untraced[-2:])
-        p99_us = statistics.mean(burst.p99_us for burst in untraced[-2:])
-        for name, burst in bursts.items():
-            lost[name].append(100 * (1 - burst.per_second / per_second))
-            slower[name].append(100 * (burst.p99_us / p99_us - 1))
+    """Each burst is compared with the untraced ones before and after it."""
+    taken = every_turn(service, tracers, settings.rounds(ROUNDS))
+
+    def rise_percent(figure: Callable[[Burst], float], sign: int = 1) -> Rounds:
+        return {name: [sign * 100 * (2 * figure(turn.traced)
+                                     / (figure(turn.before) + figure(turn.after)) - 1)
+                       for turn in own] for name, own in taken.items()}
+
+    untraced = [turn.before for turn in taken[tracers[0].name]]
     per_second = statistics.median(burst.per_second for burst in untraced)
     p99_us = statistics.median(burst.p99_us for burst in untraced)
-    yield Comparison(f"{title} on {service.title}: throughput lost", "%", lost, target,
+    yield Comparison(f"{title} on {service.title}: throughput lost", "%",
+                     rise_percent(lambda burst: burst.per_second, -1), target,
                      f"untraced: {per_second:,.0f} requests a second")
-    yield Comparison(f"{title} on {service.title}: rise in p99 latency", "%", slower,
-                     note=f"untraced: {p99_us:,.0f} us")
+    yield Comparison(f"{title} on {service.title}: rise in p99 latency", "%",
+                     rise_percent(lambda burst: burst.p99_us), note=f"untraced: {p99_us:,.0f} us")

@@ -13,7 +13,7 @@ from .processes import WORKLOAD_CPU, Command, Process
 from .stacks import scratch_folder
 
 # The machine's speed drifts, so many short bursts compare better than a few long ones.
-BURST_S = 0.5
+BURST_S = 0.25
 CONNECTIONS = 8
 
 PHP_FPM = """

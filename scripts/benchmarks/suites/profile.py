@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .. import tracers
+from ..calm import additions, calmest_turns
 from ..measure import Settings, footprint, traced, turns
-from ..processes import Process, Truth, Workload, tool, workload
+from ..processes import Command, Process, Truth, Workload, workload
 from ..results import FLOOR, TRACELET, Comparison, Limit, Rounds
+from ..run_time import programs_of, run_time_statistics
 from ..stacks import PERF_RECORD, perf_record, python, scratch_folder, whole_weight
 from ..tracers import PID, Tracer, number_after
 
@@ -32,34 +34,39 @@ def samplers(hz: int, folder: Path, function: str) -> list[Tracer]:
 
 def sample_cost(settings: Settings, folder: Path) -> Comparison:
     """The floor has the same timer interrupts, so what exceeds it is the profiler's own work."""
-    command = workload("interruptions", settings.work(300))
+    command = workload("interruptions", settings.work(100))
     floor = tracers.floor(f"sample={FAST_HZ}")
 
     def stolen_ns(tracer: Tracer) -> float:
         truth = traced(tracer, command)
         return truth["stolen_ns"] / (truth["watched_ns"] / 1e9 * FAST_HZ)
 
-    added_ns: Rounds = defaultdict(list)
-    for tracer in turns(samplers(FAST_HZ, folder, "watch_clock"), settings.rounds(5)):
-        added_ns[tracer.name].append(stolen_ns(tracer) - stolen_ns(floor))
-    return Comparison(f"profile: time for each sample, above the {FLOOR}", "ns", added_ns,
+    taken = calmest_turns(samplers(FAST_HZ, folder, "watch_clock"), settings.rounds(),
+                          lambda: stolen_ns(floor), stolen_ns, float)
+    return Comparison(f"profile: time for each sample, above the {FLOOR}", "ns", additions(taken),
                       note=f"20 frames at {FAST_HZ} Hz; bpftrace's stacks are not whole")
 
 
-def overhead(settings: Settings, folder: Path, per_sample: Comparison) -> Comparison:
-    command = python(settings.work(1500))
+def overhead(title: str, command: Command, contenders: list[Tracer], settings: Settings,
+             per_sample: Comparison) -> Comparison:
+    def spent_ns(process: Process) -> int:
+        return process.cpu_ns() + sum(total_ns for _, _, total_ns in programs_of(process))
+
     percent: Rounds = defaultdict(list)
-    for tracer in turns(samplers(DEFAULT_HZ, folder, "Py_BytesMain")[:2], settings.rounds(3)):
-        with Workload(command) as target, tracer.attached(target.pid) as process:
-            time.sleep(0.5)  # Start-up work may go on after the tracer has attached.
-            before_ns = process.cpu_ns()
-            truth = target.complete()
-            own_share = (process.cpu_ns() - before_ns) / truth["cpu_ns"]
-            tracer.stop(process, truth)
-        kernel_share = per_sample.figure(tracer.name).median * DEFAULT_HZ / 1e9
-        percent[tracer.name].append(100 * (own_share + kernel_share))
-    return Comparison(f"profile: share of the sampled CPU time at {DEFAULT_HZ} Hz", "%", percent,
-                      [Limit(plus=0.2)], "the tracer's own CPU time plus the time for each sample")
+    for tracer in turns(contenders, settings.rounds(7)):
+        with run_time_statistics(), Workload(command, outlives_work=True) as target:
+            with tracer.attached(target.pid) as process:
+                time.sleep(0.5)  # Start-up work may go on after the tracer has attached.
+                before_ns = spent_ns(process)
+                truth = target.complete()
+                share = (spent_ns(process) - before_ns) / truth["cpu_ns"]
+                tracer.stop(process, truth)
+        if tracer.name != TRACELET:
+            share += per_sample.figure(tracer.name).median * DEFAULT_HZ / 1e9
+        percent[tracer.name].append(100 * share)
+    return Comparison(f"profile on {title}: share of the sampled CPU time at {DEFAULT_HZ} Hz", "%",
+                      percent, [Limit(plus=0.2)],
+                      "the tracer's CPU time, plus BPF run time or perf's time for each sample")
 
 
 def seconds_to_stop(tracer: Tracer, cpu_ms: int) -> float:
@@ -83,17 +90,19 @@ def seconds_to_unwind(recording: Path) -> float:
 def finishing(settings: Settings, folder: Path) -> Iterator[Comparison]:
     samples = settings.work(10_000)
     graph, recording, perf_data = folder / "cpu.svg", folder / "cpu.pb.gz", folder / "perf.data"
-    ours = Tracer(TRACELET, tool("profile", "-p", PID, "-F", FAST_HZ, "-o", graph, "-o", recording),
-                  lambda *_: "Py_BytesMain" in graph.read_text())
+    ours = tracers.tracelet("profile", ["-F", FAST_HZ, "-o", graph],
+                            lambda *_: "Py_BytesMain" in graph.read_text())
     perf = samplers(FAST_HZ, folder, "")[1]
     cpu_ms = samples * 1000 // FAST_HZ
     wait_ms: Rounds = defaultdict(list)
-    for _ in range(1 if settings.quick else 2):
+    for _ in range(1 if settings.quick else 3):
         wait_ms[TRACELET].append(1000 * seconds_to_stop(ours, cpu_ms))
         wait_ms[perf.name].append(1000 * (seconds_to_stop(perf, cpu_ms)
                                           + seconds_to_unwind(perf_data)))
     yield Comparison(f"profile: from the end of {samples:,} samples to the flame graph", "ms",
                      wait_ms, [Limit(PERF_RECORD, 0.1)], "for perf, only to perf script's text")
+    traced(tracers.tracelet("profile", ["-F", FAST_HZ, "-o", recording], lambda *_: True),
+           python(cpu_ms))
     kilobytes = {TRACELET: [recording.stat().st_size / 1e3],
                  perf.name: [perf_data.stat().st_size / 1e3]}
     yield Comparison("profile: size of that recording", "kB", kilobytes, [Limit(PERF_RECORD, 0.01)])
@@ -103,7 +112,12 @@ def run(settings: Settings) -> Iterator[Comparison]:
     with scratch_folder() as folder:
         per_sample = sample_cost(settings, folder)
         yield per_sample
-        yield overhead(settings, folder, per_sample)
+        cpu_ms = settings.work(2000)
+        for title, command, function in (
+                ("20 frames of C", workload("burn", "recursion", cpu_ms, 15), "heavy_part"),
+                ("python3", python(cpu_ms), "Py_BytesMain")):
+            yield overhead(title, command, samplers(DEFAULT_HZ, folder, function)[:2], settings,
+                           per_sample)
         yield from finishing(settings, folder)
         yield from footprint("profile on python3", samplers(DEFAULT_HZ, folder, ""), python(0),
                              settings, start_target=Limit(PERF_RECORD), most_megabytes=60)
