@@ -129,7 +129,7 @@ static __always_inline void change_turn(struct task_struct* next) {
   struct turn* turn = bpf_map_lookup_elem(&turns, &only);
   if (!turn || turn->is_changing) return;
   const bool charges = turn->is_open && turn->tid == (__u32)FIELD(current_task(), pid);
-  turn->is_open = !is_idle_task(next) && is_target(next);
+  turn->is_open = is_target_thread(next);
   if (!charges && !turn->is_open) return;
   turn->is_changing = true;
   for (__u32 counter = 0; counter < config.counter_count; ++counter)
