@@ -102,7 +102,7 @@ void StackCollector::on_tool_record(std::function<void(std::string_view)> take) 
     take(body);
   });
   // They wake nobody, and may name a process that will not live long.
-  object_.trace().on_tick([] { return false; });
+  object_.trace().tick_at_least_every(Trace::kTickNs);
 }
 
 // Nearly every stack passes through it, and it is most likely the one that we use.

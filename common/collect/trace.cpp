@@ -17,8 +17,10 @@ void Trace::stop_reading(int fd) {
 
 void Trace::on_tick(std::function<bool()> work, uint64_t period_ns) {
   tickers_.push_back(std::move(work));
-  tick_ns_ = std::min(tick_ns_, period_ns);
+  tick_at_least_every(period_ns);
 }
+
+void Trace::tick_at_least_every(uint64_t period_ns) { tick_ns_ = std::min(tick_ns_, period_ns); }
 
 void Trace::on_cpu_online(std::function<void(uint32_t)> reopen) {
   reopeners_.push_back(std::move(reopen));

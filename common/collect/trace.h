@@ -54,6 +54,7 @@ class Trace {
   void stop_reading(int fd);
   // Called after any read and at least this often; again at once for as long as it returns true.
   void on_tick(std::function<bool()> work, uint64_t period_ns = kTickNs);
+  void tick_at_least_every(uint64_t period_ns);
   // The kernel ends a CPU's own perf events when it goes offline, and does not bring them back. By
   // the time of the call the CPU may have gone again, or have come twice.
   void on_cpu_online(std::function<void(uint32_t)> reopen);
