@@ -1,5 +1,6 @@
 """profile: what sampling costs, and the wait from the end of a trace to its flame graph."""
 
+import gzip
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -101,7 +102,8 @@ def finishing(settings: Settings, folder: Path) -> Iterator[Comparison]:
                                           + seconds_to_unwind(perf_data)))
     yield Comparison(f"profile: from the end of {samples:,} samples to the flame graph", "ms",
                      wait_ms, [Limit(PERF_RECORD, 0.1)], "for perf, only to perf script's text")
-    traced(tracers.tracelet("profile", ["-F", FAST_HZ, "-o", recording], lambda *_: True),
+    traced(tracers.tracelet("profile", ["-F", FAST_HZ, "-o", recording],
+                            lambda *_: b"Py_BytesMain" in gzip.decompress(recording.read_bytes())),
            python(cpu_ms))
     kilobytes = {TRACELET: [recording.stat().st_size / 1e3],
                  perf.name: [perf_data.stat().st_size / 1e3]}
